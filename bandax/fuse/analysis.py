@@ -1,0 +1,135 @@
+"""What the lowering needs to know about a program before it writes any code."""
+
+import math
+from collections import defaultdict
+
+from bandax.fuse.element_rules import ELEMENT_RULES
+from bandax.fuse.program import Block, Op, Var
+from bandax.fuse.updates import UPDATE_RULES
+from bandax.fuse.views import VIEW_RULES
+
+# No dearer to compute again than to store and load.
+CHEAP = {*VIEW_RULES, "convert_element_type", "bitcast_convert_type", "eq", "ne", "lt", "le", "gt", "ge", "not"}
+LONGEST_FORMULA = 180  # formulas are evaluated by recursion, which Python limits
+
+
+def is_formula(op: Op) -> bool:
+    """Whether each element of the result can be computed on its own, when it is needed."""
+    return op.name in ELEMENT_RULES or op.name in VIEW_RULES
+
+
+def mark_per_lane(block: Block) -> None:
+    """Mark what depends on a per-lane variable. The rest is computed once for all lanes."""
+    for op in block.ops:
+        if op.name == "while":
+            _mark_loop(op)
+        elif op.name == "cond":
+            for branch in op.blocks:
+                mark_per_lane(branch)
+            for i, output in enumerate(op.outputs):
+                output.per_lane = op.inputs[0].per_lane or any(b.results[i].per_lane for b in op.blocks)
+        else:
+            per_lane = any(var.per_lane for var in op.reads())
+            for var in (*op.outputs, *(var for inner in op.blocks for var in inner.parameters)):
+                var.per_lane = per_lane
+            for inner in op.blocks:
+                mark_per_lane(inner)
+
+
+def _mark_loop(loop: Op) -> None:
+    test, body = loop.blocks
+    marks = [var.per_lane for var in loop.inputs]
+    while True:
+        for carry, output, mark in zip(body.parameters, loop.outputs, marks, strict=True):
+            carry.per_lane = output.per_lane = mark
+        mark_per_lane(test)
+        mark_per_lane(body)
+        lanes_part = test.results[0].per_lane
+        wider = [mark or result.per_lane or lanes_part for mark, result in zip(marks, body.results, strict=True)]
+        if wider == marks:
+            return
+        marks = wider
+
+
+def delay_updates(block: Block) -> None:
+    """Move each update down to where it is needed, so that reads of the old array do not force a copy."""
+    delayed: dict[Var, Op] = {}
+    ordered: list[Op] = []
+
+    def release(needed: list[Var]) -> None:
+        for var in needed:
+            if var in delayed:
+                update = delayed.pop(var)
+                release(update.inputs)
+                ordered.append(update)
+
+    for op in block.ops:
+        for inner in op.blocks:
+            delay_updates(inner)
+        if op.name in UPDATE_RULES:
+            delayed[op.outputs[0]] = op
+        else:
+            release(op.reads())
+            ordered.append(op)
+    release(list(delayed))
+    block.ops = ordered
+
+
+def origin(block: Block, var: Var) -> Var:
+    """The array that becomes `var` through updates in place. `var` itself if there is none."""
+    for op in reversed(block.ops):
+        if var not in op.outputs:
+            continue
+        i = op.outputs.index(var)
+        if op.name in UPDATE_RULES or op.name in ("while", "reshape"):
+            var = op.inputs[i]
+        elif op.name == "cond":
+            var = branch_origin(op, i) or var
+    return var
+
+
+def branch_origin(cond: Op, i: int) -> Var | None:
+    """An array from outside that some branch updates, or else hands on, as its i-th result."""
+    outside = set(cond.reads())
+    found = [(origin(branch, branch.results[i]), branch.results[i]) for branch in cond.blocks]
+    found.sort(key=lambda pair: pair[0] is pair[1])
+    return next((source for source, _ in found if source in outside), None)
+
+
+def last_uses(block: Block) -> dict[Var, int]:
+    uses = {var: position for position, op in enumerate(block.ops) for var in op.reads()}
+    return uses | dict.fromkeys(block.results, len(block.ops))
+
+
+def plan_storage(block: Block) -> dict[int, list[Var]]:
+    """The formulas to store, by the position of the first operation that reads them.
+
+    A formula is stored if its elements would otherwise be computed more than once. This decides
+    speed only: whatever is not stored is computed where it is needed.
+    """
+    depth: dict[Var, int] = defaultdict(int)
+    for op in filter(is_formula, block.ops):
+        depth[op.outputs[0]] = 1 + max((depth[var] for var in op.inputs if var.size > 1), default=0)
+
+    # For each variable, how many of its elements the operation at each position will compute.
+    demand: dict[Var, dict[int, float]] = defaultdict(dict)
+    for var in block.results:
+        demand[var][len(block.ops)] = var.size
+    plan = defaultdict(list)
+    for position, op in reversed(list(enumerate(block.ops))):
+        if not is_formula(op):
+            for number, var in enumerate(op.reads()):
+                in_a_loop = number >= len(op.inputs) and op.name != "cond"
+                demand[var][position] = math.inf if in_a_loop else var.size
+            continue
+        (result,) = op.outputs
+        wanted = demand[result]
+        if result.size <= 1:
+            wanted = {position: 1}
+        elif depth[result] % LONGEST_FORMULA == 0 or (op.name not in CHEAP and sum(wanted.values()) > result.size):
+            plan[min(wanted)].append(result)
+            wanted = {min(wanted): result.size}
+        for var in op.inputs:
+            for reader, count in wanted.items():
+                demand[var][reader] = max(demand[var].get(reader, 0), count)
+    return {position: variables[::-1] for position, variables in plan.items()}

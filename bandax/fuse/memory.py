@@ -1,0 +1,182 @@
+"""Arrays in generated code: a formula for any element, or a buffer that holds them all.
+
+A per-lane buffer keeps the lanes of one element side by side, so an element is one vector load.
+Callers pass indices that are in range in every lane, masked-off ones included.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from bandax.fuse.builder import Builder, Index, Value, constant
+from bandax.fuse.program import Shape, Unsupported
+
+# When each lane wants a different one of this many elements, comparing with all beats a gather.
+SELECTABLE_ELEMENTS = 32
+STACK_BYTES = 64 * 1024
+
+
+def element_bytes(kind: str) -> int:
+    return 1 if kind == "b" else 4
+
+
+@dataclass(eq=False)
+class Buffer:
+    b: Builder
+    pointer: str
+    kind: str
+    per_lane: bool
+    # The lanes that were running when it was made. Under a narrower mask, the others' data must survive.
+    mask: Value | None = None
+
+    @property
+    def _stored_kind(self) -> str:
+        return "byte" if self.kind == "b" else self.kind
+
+    def load(self, shape: Shape, index: Index) -> Value:
+        b = self.b
+        if not any(i.per_lane for i in index):
+            type_ = b.type(self._stored_kind, self.per_lane)
+            value = b.emit(f"load {type_}, {self._address(b.flat(shape, index))}", self._stored_kind, self.per_lane)
+            return b.cast("trunc", value, "b") if self.kind == "b" else value
+        if _selectable(shape, index):
+            (_, first), *others = _candidates(b, shape, index)
+            value = self.load(shape, first)
+            for wanted, candidate in others:
+                value = b.select(wanted, self.load(shape, candidate), value)
+            return value
+        type_ = b.type(self._stored_kind, True)
+        arguments = [*self._lane_addresses(shape, index, None), f"{type_} poison"]
+        value = b.emit(b.call(self._intrinsic("gather"), type_, arguments), self._stored_kind, True)
+        return b.cast("trunc", value, "b") if self.kind == "b" else value
+
+    def store(self, shape: Shape, index: Index, value: Value, mask: Value | None = None) -> None:
+        """Write one element, in the lanes of the mask."""
+        b = self.b
+        assert self.per_lane or not any(x and x.per_lane for x in (*index, value, mask))
+        if not any(i.per_lane for i in index):
+            value = value if mask is None else b.select(mask, value, self.load(shape, index))
+            b.lines.append(f"store {self._as_stored(value)}, {self._address(b.flat(shape, index))}")
+        elif _selectable(shape, index):
+            for wanted, candidate in _candidates(b, shape, index):
+                self.store(shape, candidate, value, b.both(mask, wanted))
+        else:
+            arguments = [self._as_stored(value), *self._lane_addresses(shape, index, mask)]
+            b.lines.append(b.call(self._intrinsic("scatter"), "void", arguments))
+
+    def _as_stored(self, value: Value) -> str:
+        value = self.b.spread(value, self.per_lane)
+        return self.b.typed(self.b.cast("zext", value, "byte") if self.kind == "b" else value)
+
+    def _pointer_to(self, offset: Value) -> Value:
+        """The address that lies `offset` scalars into the buffer."""
+        scalar = self.b.type(self._stored_kind, False)
+        instruction = f"getelementptr inbounds {scalar}, ptr {self.pointer}, {self.b.typed(offset)}"
+        return self.b.pure(instruction, "ptr", offset.per_lane)
+
+    def _address(self, element: Value) -> str:
+        pointer = self._pointer_to(self.b.times(element, self.b.lanes if self.per_lane else 1))
+        return f"ptr {pointer.text}, align {element_bytes(self.kind)}"
+
+    def _lane_addresses(self, shape: Shape, index: Index, mask: Value | None) -> list[str]:
+        b, offset = self.b, self.b.flat(shape, index)
+        if self.per_lane:
+            lane = Value("<" + ", ".join(f"i32 {i}" for i in range(b.lanes)) + ">", "i", True)
+            offset = b.plus(b.times(offset, b.lanes), lane)
+        pointers = f"{b.type('ptr', True)} align {element_bytes(self.kind)} {self._pointer_to(offset).text}"
+        return [pointers, b.typed(b.spread(mask or constant(1, "b")))]
+
+    def _intrinsic(self, name: str) -> str:
+        return f"llvm.masked.{name}.{self.b.suffix(self._stored_kind, True)}.{self.b.suffix('ptr', True)}"
+
+
+def _selectable(shape: Shape, index: Index) -> bool:
+    return math.prod(n for n, i in zip(shape, index, strict=True) if i.per_lane) <= SELECTABLE_ELEMENTS
+
+
+def _candidates(b: Builder, shape: Shape, index: Index) -> Iterator[tuple[Value, Index]]:
+    """Every shared index that a lane's index could equal, after the lanes in which it does."""
+    offset = b.flat(shape, tuple(i if i.per_lane else constant(0) for i in index))
+    choices = [range(n) if i.per_lane else [0] for n, i in zip(shape, index, strict=True)]
+    for choice in itertools.product(*choices):
+        numbers = tuple(map(constant, choice))
+        candidate = tuple(number if i.per_lane else i for number, i in zip(numbers, index, strict=True))
+        yield b.compare("icmp eq", offset, b.flat(shape, numbers)), candidate
+
+
+class Allocator:
+    """Small buffers go on the stack, where LLVM turns them into registers; the rest go in `%scratch`."""
+
+    def __init__(self, b: Builder) -> None:
+        self.b = b
+        self.stack_bytes = 0
+        self.scratch_bytes = 0
+
+    def buffer(self, size: int, kind: str, per_lane: bool, mask: Value | None = None) -> Buffer:
+        b = self.b
+        scalars = addressable(size * (b.lanes if per_lane else 1))
+        padded = -(-scalars * element_bytes(kind) // 64) * 64
+        if size <= 1 or (size <= SELECTABLE_ELEMENTS and self.stack_bytes + padded <= STACK_BYTES):
+            self.stack_bytes += padded if size > 1 else 0
+            pointer = b.allocate(f"[{scalars * element_bytes(kind)} x i8], align 64")
+        else:
+            pointer = b.name("%array")
+            b.prologue.append(f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}")
+            self.scratch_bytes += padded
+        return Buffer(b, pointer, kind, per_lane, mask)
+
+
+def addressable(scalars: int) -> int:
+    if scalars >= 2**31:
+        raise Unsupported("an array too large to index with 32 bits")
+    return scalars
+
+
+@dataclass(eq=False)
+class Array:
+    """An immutable array. With no buffer, its elements are computed from `sources` when asked for."""
+
+    b: Builder
+    shape: Shape
+    kind: str
+    element: Callable[[Index], Value]
+    sources: Sequence["Array"] = ()
+    pointwise: bool = False  # element i depends on the sources' elements i alone
+    buffer: Buffer | None = None
+
+    @classmethod
+    def stored(cls, shape: Shape, buffer: Buffer) -> "Array":
+        return cls(buffer.b, shape, buffer.kind, lambda index: buffer.load(shape, index), buffer=buffer)
+
+    @classmethod
+    def filled(cls, b: Builder, shape: Shape, value: Value) -> "Array":
+        return cls(b, shape, value.kind, lambda _: value)
+
+    def at(self, index: Index = ()) -> Value:
+        value = self.b.computed.get((self, index))
+        if value is None:
+            value = self.element(index)._replace(kind=self.kind)
+            self.b.computed[self, index] = value
+        return value
+
+    def only(self) -> Value:
+        return self.at((constant(0),) * len(self.shape))
+
+    def move_to(self, buffer: Buffer) -> None:
+        """From now on, read the elements from a buffer that holds them."""
+        self.element = lambda index: buffer.load(self.shape, index)
+        self.sources, self.buffer = (), buffer
+
+    def buffers_read(self) -> set[tuple[Buffer, bool]]:
+        """The buffers behind this array, each with whether element i reads only their element i."""
+        found, seen, waiting = set(), set(), [(self, True)]
+        while waiting:
+            array, aligned = visit = waiting.pop()
+            if visit not in seen:
+                seen.add(visit)
+                aligned = aligned and array.shape == self.shape
+                if array.buffer:
+                    found.add((array.buffer, aligned))
+                waiting += [(source, aligned and array.pointwise) for source in array.sources]
+        return found
