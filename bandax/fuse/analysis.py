@@ -9,7 +9,18 @@ from bandax.fuse.updates import UPDATE_RULES
 from bandax.fuse.views import VIEW_RULES
 
 # No dearer to compute again than to store and load.
-CHEAP = {*VIEW_RULES, "convert_element_type", "bitcast_convert_type", "eq", "ne", "lt", "le", "gt", "ge", "not"}
+CHEAP = {
+    *VIEW_RULES,
+    "convert_element_type",
+    "bitcast_convert_type",
+    "eq",
+    "ne",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "not",
+}
 LONGEST_FORMULA = 180  # formulas are evaluated by recursion, which Python limits
 
 
@@ -45,7 +56,9 @@ def _mark_loop(loop: Op) -> None:
         mark_per_lane(test)
         mark_per_lane(body)
         lanes_part = test.results[0].per_lane
-        wider = [mark or result.per_lane or lanes_part for mark, result in zip(marks, body.results, strict=True)]
+        wider = [
+            mark or result.per_lane or lanes_part for mark, result in zip(marks, body.results, strict=True)
+        ]
         if wider == marks:
             return
         marks = wider
@@ -126,7 +139,9 @@ def plan_storage(block: Block) -> dict[int, list[Var]]:
         wanted = demand[result]
         if result.size <= 1:
             wanted = {position: 1}
-        elif depth[result] % LONGEST_FORMULA == 0 or (op.name not in CHEAP and sum(wanted.values()) > result.size):
+        elif depth[result] % LONGEST_FORMULA == 0 or (
+            op.name not in CHEAP and sum(wanted.values()) > result.size
+        ):
             plan[min(wanted)].append(result)
             wanted = {min(wanted): result.size}
         for var in op.inputs:

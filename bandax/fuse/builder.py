@@ -76,7 +76,9 @@ class Builder:
         vector = self.type(value.kind, True)
         first = self.pure(f"insertelement {vector} poison, {self.typed(value)}, i32 0", value.kind, True)
         everywhere = f"<{self.lanes} x i32> zeroinitializer"
-        return self.pure(f"shufflevector {self.typed(first)}, {vector} poison, {everywhere}", value.kind, True)
+        return self.pure(
+            f"shufflevector {self.typed(first)}, {vector} poison, {everywhere}", value.kind, True
+        )
 
     def alike(self, *values: Value) -> list[Value]:
         per_lane = any(value.per_lane for value in values)

@@ -31,6 +31,7 @@ def choose_lanes(program: Block) -> int:
     register = 16 if features.get("avx512f") else 8 if features.get("avx2") else 4
     cells = max((var.size for op in program.walk() for var in op.outputs), default=1)
     import os
+
     return int(os.environ.get("LANES", register * 2))
 
 
@@ -68,7 +69,11 @@ class CpuKernel:
         arrays = [*self._tables, *shared, *per_lane, *results]
         for array, var in zip(arrays, self._arguments, strict=True):  # machine code would trust them blindly
             shape = (groups, *var.shape, self.lanes) if var.per_lane else var.shape
-            if array.shape != shape or array.dtype.char != np.dtype(var.dtype).char or not array.flags.c_contiguous:
+            if (
+                array.shape != shape
+                or array.dtype.char != np.dtype(var.dtype).char
+                or not array.flags.c_contiguous
+            ):
                 raise TypeError(f"expected contiguous {var.dtype}{shape}, got {array.dtype}{array.shape}")
         pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
         scratch = aligned_zeros((self.scratch_bytes,), np.uint8)

@@ -38,7 +38,9 @@ def _division(b: Builder, op: Op, x: Value, y: Value) -> Value:
         return b.binary("f" + op.name, x, y)
     by_zero = trouble = b.compare("icmp eq", y, constant(0))
     if x.kind == "i":
-        overflows = b.binary("and", b.compare("icmp eq", x, constant(INT_MIN)), b.compare("icmp eq", y, constant(-1)))
+        overflows = b.binary(
+            "and", b.compare("icmp eq", x, constant(INT_MIN)), b.compare("icmp eq", y, constant(-1))
+        )
         trouble = b.binary("or", by_zero, overflows)
     result = b.binary(("s" if x.kind == "i" else "u") + op.name, x, b.select(trouble, constant(1), y))
     return b.select(by_zero, constant(-1, x.kind) if op.name == "div" else x, result)

@@ -27,7 +27,10 @@ def scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **params: Any
     # Newer versions of JAX describe the results by a tree, and older ones by a count.
     carried = len(params["ft_out"].unpack()[0]) if "ft_out" in params else params["num_carry"]
     first_sliced = len(operands) - sliced
-    constants, first_carry = operands[: first_sliced - carried], operands[first_sliced - carried : first_sliced]
+    constants, first_carry = (
+        operands[: first_sliced - carried],
+        operands[first_sliced - carried : first_sliced],
+    )
 
     def turn(state: tuple) -> tuple:
         count, carry, stacks = state

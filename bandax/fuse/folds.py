@@ -54,7 +54,9 @@ def _place_of(extreme: str) -> Callable[[Builder, Op], Fold]:
     def rule(b: Builder, op: Op) -> Fold:
         def step(totals: Values, elements: Values, place: Value) -> Values:
             (best, best_place), (x,) = totals, elements
-            holds = b.binary("or", apply(b, "le" if extreme == "max" else "ge", x, best), apply(b, "ne", best, best))
+            holds = b.binary(
+                "or", apply(b, "le" if extreme == "max" else "ge", x, best), apply(b, "ne", best, best)
+            )
             return [b.select(holds, best, x), b.select(holds, best_place, place)]
 
         kind = op.inputs[0].kind

@@ -8,7 +8,9 @@ from jax import Array, lax
 from jax.extend.core import jaxpr_as_fun
 
 
-def dot_general(left: Array, right: Array, *, dimension_numbers: Any, preferred_element_type: Any, **_: Any) -> Array:
+def dot_general(
+    left: Array, right: Array, *, dimension_numbers: Any, preferred_element_type: Any, **_: Any
+) -> Array:
     """Multiply and sum. The compiler never stores the products."""
     summed, batch = dimension_numbers
     operands = (left, right)
@@ -63,7 +65,14 @@ def lu(matrices: Array, **_: Any) -> tuple[Array, Array, Array]:
 
 
 def triangular_solve(
-    matrices: Array, targets: Array, *, left_side: bool, lower: bool, transpose_a: bool, unit_diagonal: bool, **_: Any
+    matrices: Array,
+    targets: Array,
+    *,
+    left_side: bool,
+    lower: bool,
+    transpose_a: bool,
+    unit_diagonal: bool,
+    **_: Any,
 ) -> Array:
     if transpose_a == left_side:  # x A = b is Aᵀ xᵀ = bᵀ
         matrices, lower = matrices.mT, not lower

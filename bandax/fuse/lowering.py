@@ -39,7 +39,9 @@ class Function:
         self.tables = [var for var in program.free() if var.size != 1]
         outputs = [] if in_place else [Var(var.shape, var.dtype, per_lane=True) for var in program.results]
         self.arguments = [*self.tables, *program.parameters, *outputs]
-        buffers = {var: Buffer(b, f"%argument{i}", var.kind, var.per_lane) for i, var in enumerate(self.arguments)}
+        buffers = {
+            var: Buffer(b, f"%argument{i}", var.kind, var.per_lane) for i, var in enumerate(self.arguments)
+        }
         for var in self.arguments:
             addressable(var.size * (lanes if var.per_lane else 1))
 
@@ -64,7 +66,12 @@ class _Frame:
     """One block being lowered, under one mask."""
 
     def __init__(
-        self, memory: Allocator, block: Block, arrays: ChainMap[Var, Array], mask: Value | None, owned: Iterable[Buffer]
+        self,
+        memory: Allocator,
+        block: Block,
+        arrays: ChainMap[Var, Array],
+        mask: Value | None,
+        owned: Iterable[Buffer],
     ) -> None:
         self.b, self.memory, self.block, self.mask = memory.b, memory, block, mask
         self.arrays = arrays.new_child()
@@ -72,7 +79,9 @@ class _Frame:
         self.last_use = analysis.last_uses(block)
         self.position = 0
 
-    def inner(self, block: Block, arrays: dict[Var, Array], mask: Value | None, owned: Iterable[Buffer] = ()) -> "_Frame":
+    def inner(
+        self, block: Block, arrays: dict[Var, Array], mask: Value | None, owned: Iterable[Buffer] = ()
+    ) -> "_Frame":
         frame = _Frame(self.memory, block, self.arrays, mask, owned)
         frame.bind(arrays)
         return frame
@@ -154,11 +163,17 @@ class _Frame:
 
     def assign(self, arrays: Sequence[Array], buffers: Sequence[Buffer]) -> None:
         """Write each array to its buffer as if all at once, although the arrays may read those buffers."""
-        pairs = [(array, buffer) for array, buffer in zip(arrays, buffers, strict=True) if array.buffer is not buffer]
+        pairs = [
+            (array, buffer)
+            for array, buffer in zip(arrays, buffers, strict=True)
+            if array.buffer is not buffer
+        ]
         shapes = {buffer: array.shape for array, buffer in pairs}
         for i, (array, buffer) in enumerate(pairs):
             reads = array.buffers_read()
-            if any(read in shapes and not (aligned and shapes[read] == array.shape) for read, aligned in reads):
+            if any(
+                read in shapes and not (aligned and shapes[read] == array.shape) for read, aligned in reads
+            ):
                 copy = self.memory.buffer(math.prod(array.shape), array.kind, buffer.per_lane, self.mask)
                 self.write([(array, copy)])
                 pairs[i] = Array.stored(array.shape, copy), buffer
@@ -171,12 +186,16 @@ class _Frame:
         if op.name == "reshape" and sources[0].buffer and op.params["dimensions"] is None:
             return Array.stored(result.shape, sources[0].buffer)
         if op.name in VIEW_RULES:
-            return Array(b, result.shape, result.kind, lambda i: VIEW_RULES[op.name](b, op, i, *sources), sources)
+            return Array(
+                b, result.shape, result.kind, lambda i: VIEW_RULES[op.name](b, op, i, *sources), sources
+            )
 
         def element(index: Index) -> Value:
             operands = []
             for x in sources:  # an operand may be a scalar, or have axes of length 1 that broadcast
-                operands.append(x.at(tuple(ZERO if n == 1 else i for n, i in zip(x.shape, index, strict=False))))
+                operands.append(
+                    x.at(tuple(ZERO if n == 1 else i for n, i in zip(x.shape, index, strict=False)))
+                )
             return ELEMENT_RULES[op.name](b, op, *operands)
 
         return Array(b, result.shape, result.kind, element, sources, pointwise=True)
@@ -185,7 +204,9 @@ class _Frame:
         table, *others = op.inputs
         buffer = self.claim(table, op.outputs[0], others)
         if table.size:
-            UPDATE_RULES[op.name](self.b, op, buffer, self.mask_for(buffer), *(self.arrays[var] for var in others))
+            UPDATE_RULES[op.name](
+                self.b, op, buffer, self.mask_for(buffer), *(self.arrays[var] for var in others)
+            )
         self.bind_buffers(op.outputs, [buffer])
 
     def fold(self, op: Op, due: list[Var]) -> None:
@@ -205,7 +226,9 @@ class _Frame:
                 total.store((), (), value)
 
         def write_results(index: Index) -> None:
-            for result, value in zip(results, fold.finish([total.load((), ()) for total in totals]), strict=True):
+            for result, value in zip(
+                results, fold.finish([total.load((), ()) for total in totals]), strict=True
+            ):
                 result.store(op.outputs[0].shape, index, value)
 
         def step(outer: Index, inner: Index) -> None:
@@ -215,7 +238,9 @@ class _Frame:
             index = tuple(place[axis] for axis in range(len(shape)))
             self.write_at(index, on_the_way)
             elements = [x.at(index) for x in operands]
-            set_totals(fold.step([total.load((), ()) for total in totals], elements, inner[0] if inner else ZERO))
+            set_totals(
+                fold.step([total.load((), ()) for total in totals], elements, inner[0] if inner else ZERO)
+            )
             if running:
                 write_results(index)
 
@@ -264,7 +289,9 @@ class _Frame:
 
     def loop(self, op: Op) -> None:
         b, (test, body), reads = self.b, op.blocks, op.reads()
-        carry = [self.claim(var, op.outputs[i], reads[:i] + reads[i + 1 :]) for i, var in enumerate(op.inputs)]
+        carry = [
+            self.claim(var, op.outputs[i], reads[:i] + reads[i + 1 :]) for i, var in enumerate(op.inputs)
+        ]
         lanes_part = test.results[0].per_lane
 
         def going() -> Value:
@@ -273,7 +300,9 @@ class _Frame:
             return (b.both(self.mask, b.spread(holds)) if lanes_part else None) or holds
 
         with b.repeat_while(going) as lanes:
-            frame = self.inner(body, _stored(body.parameters, carry), lanes if lanes_part else self.mask, carry)
+            frame = self.inner(
+                body, _stored(body.parameters, carry), lanes if lanes_part else self.mask, carry
+            )
             frame.assign(frame.run(), carry)
         self.bind_buffers(op.outputs, carry)
 

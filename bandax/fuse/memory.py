@@ -38,7 +38,9 @@ class Buffer:
         b = self.b
         if not any(i.per_lane for i in index):
             type_ = b.type(self._stored_kind, self.per_lane)
-            value = b.emit(f"load {type_}, {self._address(b.flat(shape, index))}", self._stored_kind, self.per_lane)
+            value = b.emit(
+                f"load {type_}, {self._address(b.flat(shape, index))}", self._stored_kind, self.per_lane
+            )
             return b.cast("trunc", value, "b") if self.kind == "b" else value
         if _selectable(shape, index):
             (_, first), *others = _candidates(b, shape, index)
@@ -122,7 +124,9 @@ class Allocator:
             pointer = b.allocate(f"[{scalars * element_bytes(kind)} x i8], align 64")
         else:
             pointer = b.name("%array")
-            b.prologue.append(f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}")
+            b.prologue.append(
+                f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}"
+            )
             self.scratch_bytes += padded
         return Buffer(b, pointer, kind, per_lane, mask)
 

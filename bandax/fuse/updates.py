@@ -13,10 +13,18 @@ from bandax.fuse.views import locate
 UpdateRule = Callable[..., None]  # (builder, op, buffer, mask, *other operands)
 
 
-def _update_slice(b: Builder, op: Op, table: Buffer, mask: Value | None, update: Array, *starts: Array) -> None:
+def _update_slice(
+    b: Builder, op: Op, table: Buffer, mask: Value | None, update: Array, *starts: Array
+) -> None:
     shape = op.outputs[0].shape
-    corner = [b.clamp(start.only(), n - length) for start, n, length in zip(starts, shape, update.shape, strict=True)]
-    b.each(update.shape, lambda index: table.store(shape, tuple(map(b.plus, corner, index)), update.at(index), mask))
+    corner = [
+        b.clamp(start.only(), n - length)
+        for start, n, length in zip(starts, shape, update.shape, strict=True)
+    ]
+    b.each(
+        update.shape,
+        lambda index: table.store(shape, tuple(map(b.plus, corner, index)), update.at(index), mask),
+    )
 
 
 def _scatter(combine: str | None) -> UpdateRule:

@@ -1,0 +1,1 @@
+"""What every family shares: the protocols, parameters, random draws, schedules and running sums."""

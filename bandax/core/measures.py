@@ -1,0 +1,42 @@
+"""What an environment can declare that it measures. The engine and the results know no measure by name."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Measure:
+    """The result holds its mean over trials under the measure's name, and a standard error under `<name>_se`.
+
+    Args:
+        label: what plots call it.
+        better: the direction of improvement, if there is one.
+        dims: a name for each axis, if it is not a single number.
+        primary: it drives `summary` and `plot`. Exactly one measure, a single number, is primary.
+        per_step: report its growth per step (or episode) since the previous checkpoint, not its level.
+        per_trial: keep each trial's last level too, under this name. A primary measure always
+            does, by default as `final_<name>`.
+    """
+
+    label: str
+    _: KW_ONLY
+    better: Literal["lower", "higher"] | None = None
+    dims: tuple[str, ...] = ()
+    primary: bool = False
+    per_step: bool = False
+    per_trial: str | None = None
+
+    def trial_variable(self, name: str) -> str | None:
+        return self.per_trial or (f"final_{name}" if self.primary else None)
+
+
+class Total(Measure):
+    """A sum over steps, of the terms in `Outcome.terms`."""
+
+
+class Reading(Measure):
+    """A function of the environment's and the agent's state at each checkpoint, from `Environment.read`."""
+
+
+class Final(Measure):
+    """Like a `Reading`, but taken at the end of the trial alone."""

@@ -1,0 +1,163 @@
+"""Agents and environments: pure functions of one trial's state. They know nothing of batches or devices.
+
+A state is any pytree of arrays whose shapes and types do not change. Every method that takes a key
+gets one that nothing else uses. The step `t` is an int32, counted from 1.
+"""
+
+import abc
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import equinox as eqx
+from jax import Array
+
+from bandax.core.component import Component
+from bandax.core.measures import Measure
+
+State = Any
+Observation = Any
+
+
+class Spec(eqx.Module):
+    """What an agent may know of its problem.
+
+    Attributes:
+        actions: actions are the integers from 0 to `actions - 1`.
+        rewards: "binary" (0 or 1), "bounded" (from `low` to `high`) or "unbounded".
+        sigma: the standard deviation of the rewards' noise, or a bound on it; one, or one for each action.
+        observations: None, a number of states, or the shape of an array.
+        action_shape: the shape of one step's action, where it has several parts.
+        episode_limit: the most steps that an episode takes, or None if there are no episodes.
+        horizon: the most steps that the trial takes. The engine fills it in, as a traced value.
+    """
+
+    actions: int = eqx.field(static=True)
+    rewards: Literal["binary", "bounded", "unbounded"] = eqx.field(static=True, default="unbounded")
+    low: Any = -math.inf
+    high: Any = math.inf
+    sigma: Any = 1.0
+    observations: int | tuple[int, ...] | None = eqx.field(static=True, default=None)
+    action_shape: tuple[int, ...] = eqx.field(static=True, default=())
+    episode_limit: int | None = eqx.field(static=True, default=None)
+    horizon: Any = None
+
+    @classmethod
+    def binary(cls, actions: int, **others: Any) -> "Spec":
+        return cls(actions, "binary", 0.0, 1.0, 0.5, **others)
+
+    @classmethod
+    def bounded(cls, actions: int, low: Any, high: Any, **others: Any) -> "Spec":
+        return cls(actions, "bounded", low, high, (high - low) / 2, **others)
+
+
+class Feedback(NamedTuple):
+    """What the agent learns of one action. `terminated` means no more reward can follow; `truncated`
+    that the episode was cut short although some could."""
+
+    action: Array
+    reward: Array
+    observation: Observation = None
+    next_observation: Observation = None
+    terminated: Any = False
+    truncated: Any = False
+
+
+class Outcome(NamedTuple):
+    """The result of one step.
+
+    Attributes:
+        state: the environment's next state.
+        feedback: one record; or, with `delivered`, several along a leading axis.
+        terms: this step's term for each `Total` measure.
+        delivered: how many of the records, from the first, the agent gets now. It may be 0.
+        done: whether the episode ends, if the one record's `terminated` and `truncated` do not say.
+    """
+
+    state: State
+    feedback: Feedback
+    terms: Mapping[str, Any] = {}
+    delivered: Any = None
+    done: Any = None
+
+
+class Agent(Component):
+    """An algorithm. Write `init`, `act` and `update`; the other methods are optional."""
+
+    noun: ClassVar[str] = "an agent"
+
+    def check(self, spec: Spec) -> None:
+        """Raise an `InputError` that says why, if the agent cannot play this problem. Not traced."""
+
+    @abc.abstractmethod
+    def init(self, key: Array, spec: Spec) -> State:
+        """The state before step 1."""
+
+    @abc.abstractmethod
+    def act(self, key: Array, state: State, observation: Observation, t: Array) -> Array:
+        """The action at step t. It changes nothing, so an adversary may call it with keys of its own."""
+
+    @abc.abstractmethod
+    def update(self, key: Array, state: State, feedback: Feedback, t: Array) -> State:
+        """The state after one feedback record, which arrives at step t."""
+
+    def end_episode(self, key: Array, state: State, t: Array) -> State:
+        """Plan, or resample, between episodes."""
+        return state
+
+    def recommend(self, key: Array, state: State, observation: Observation, t: Array) -> Array:
+        """The action that the agent thinks best, exploration aside. By default, what it would play."""
+        return self.act(key, state, observation, t)
+
+    def policy(self, state: State, observation: Observation, t: Array) -> Array:
+        """The probability of each action, for the environments that measure it."""
+        raise NotImplementedError(f"{type(self).__name__} has no `policy`, which this environment needs")
+
+    def value(self, state: State, observation: Observation) -> Array:
+        """The estimated return from an observation, for the environments that measure it."""
+        raise NotImplementedError(f"{type(self).__name__} has no `value`, which this environment needs")
+
+
+class Learner(NamedTuple):
+    """An agent with its current state, as an adversary or a measure sees it."""
+
+    agent: Agent
+    state: State
+
+
+class Environment(Component):
+    """A problem. Write `spec`, `measures`, `init` and `step`; the other methods are optional."""
+
+    noun: ClassVar[str] = "an environment"
+
+    @abc.abstractmethod
+    def spec(self) -> Spec:
+        """What agents may know."""
+
+    @abc.abstractmethod
+    def measures(self) -> Mapping[str, Measure]:
+        """What to record, by name."""
+
+    def coordinates(self) -> Mapping[str, Sequence[Any]]:
+        """Labels for the measures' dimensions. Not traced."""
+        return {}
+
+    @abc.abstractmethod
+    def init(self, key: Array) -> State:
+        """This trial's instance of the problem. Every agent's trial i gets the same key."""
+
+    def reset(self, key: Array, state: State) -> State:
+        """The state at the start of an episode, the first one included."""
+        return state
+
+    def observe(self, key: Array, state: State, learner: Learner, t: Array) -> tuple[State, Observation]:
+        """What the agent sees before it acts. An adversary commits to its rewards here."""
+        return state, None
+
+    @abc.abstractmethod
+    def step(self, key: Array, state: State, action: Array, t: Array) -> Outcome:
+        """Take the action."""
+
+    def read(self, key: Array, state: State, learner: Learner, t: Array) -> Mapping[str, Any]:
+        """The value of each `Reading` and `Final` measure after t steps."""
+        return {}
