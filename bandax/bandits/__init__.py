@@ -1,0 +1,1 @@
+"""Bandit problems and the agents that play them."""

@@ -1,0 +1,1 @@
+"""Arms with fixed reward distributions."""

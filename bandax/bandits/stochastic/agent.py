@@ -1,0 +1,88 @@
+"""The bases of agents that act on sample means."""
+
+import abc
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bandax.bandits.stochastic.statistics import Stats, Tally
+from bandax.core import choice
+from bandax.core.errors import InputError
+from bandax.core.protocols import Agent, Feedback, Observation, Spec
+
+
+class BanditAgent(Agent):
+    """An agent that picks one arm a step, and ignores observations."""
+
+    def check(self, spec: Spec) -> None:
+        if spec.action_shape != ():
+            raise InputError(
+                f"it picks one arm a step, but this problem takes actions of shape {spec.action_shape}"
+            )
+
+
+class SampleMeanAgent(BanditAgent):
+    """Pulls every arm once, in random order, and from then on lets `choose` decide."""
+
+    @abc.abstractmethod
+    def choose(self, key: Array, tally: Tally, t: Array) -> Array:
+        """The arm at step t, when every arm has an estimate."""
+
+    def init(self, key: Array, spec: Spec) -> Tally:
+        return Tally.empty(spec)
+
+    def act(self, key: Array, state: Tally, observation: Observation, t: Array) -> Array:
+        return lax.cond(
+            state.untried > 0,
+            lambda: choice.any_of(key, state.pulls == 0),
+            lambda: self.choose(key, state, t),
+        )
+
+    def update(self, key: Array, state: Tally, feedback: Feedback, t: Array) -> Tally:
+        return state.add(feedback.action, feedback.reward)
+
+    def recommend(self, key: Array, state: Tally, observation: Observation, t: Array) -> Array:
+        return choice.argmax(key, state.known_means())
+
+
+class IndexAgent(SampleMeanAgent):
+    """Plays the arm with the highest index. Subclass it, and write `index`.
+
+    Every arm is pulled once first, so no index is used for an arm with no data. Ties break at random.
+
+    >>> class MyUCB(bx.IndexAgent):
+    ...     c: float = 1.0
+    ...     def index(self, key, stats, t):
+    ...         return stats.mean + self.c * jnp.sqrt(jnp.log(t) / stats.pulls)
+    >>> bx.run(bx.Bernoulli([0.1, 0.5]), MyUCB(2.0), horizon=100, trials=10)["MyUCB"].attrs["engine"]
+    'fused'
+    """
+
+    @abc.abstractmethod
+    def index(self, key: Array, stats: Stats, t: Array) -> Array:
+        """A vector with each arm's index at step t, which is a float."""
+
+    def init(self, key: Array, spec: Spec) -> Tally:
+        return Tally.empty(spec, variance=spec.rewards != "binary" and self._reads_variance(key, spec))
+
+    def choose(self, key: Array, tally: Tally, t: Array) -> Array:
+        index_key, tie_key = jax.random.split(key)
+        index = jnp.asarray(self.index(index_key, tally.stats(), t.astype(jnp.float32)), jnp.float32)
+        if index.shape != tally.mean.shape:
+            raise InputError(
+                f"{type(self).__name__}.index must return a number for each arm, in the shape "
+                f"{tally.mean.shape}, but returns the shape {index.shape}."
+            )
+        return choice.argmax(tie_key, index)
+
+    def _reads_variance(self, key: Array, spec: Spec) -> bool:
+        """Keeping the variance costs time at every step, so it is kept only for an index that reads it."""
+        stats = Tally.empty(spec).stats()
+        index = jax.make_jaxpr(
+            lambda variance: self.index(key, stats._replace(variance=variance), jnp.float32(1))
+        )
+        jaxpr = index(stats.variance).jaxpr
+        return any(
+            x is jaxpr.invars[0] for x in (*jaxpr.outvars, *(x for eqn in jaxpr.eqns for x in eqn.invars))
+        )

@@ -1,0 +1,1 @@
+"""Runs trials. It knows the protocols, and no algorithm."""

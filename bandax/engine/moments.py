@@ -1,0 +1,64 @@
+"""Means and standard errors over trials, the same to the bit however the trials were shared out.
+
+Trials 0 and 1 merge, then 2 and 3, then those two pairs, and so on up a binary tree. A tile is a
+whole subtree, so its size and the order in which tiles finish do not matter.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Moments(NamedTuple):
+    trials: int
+    mean: np.ndarray
+    squares: np.ndarray  # the sum of squared deviations from the mean
+
+    def merge(self, later: "Moments") -> "Moments":
+        """By the formula of Chan, Golub and LeVeque."""
+        trials, shift = self.trials + later.trials, later.mean - self.mean
+        squares = shift * shift
+        squares *= self.trials * later.trials / trials
+        squares += self.squares
+        squares += later.squares
+        shift *= later.trials / trials
+        shift += self.mean
+        return Moments(trials, shift, squares)
+
+    def rows(self, which: slice | int) -> "Moments":
+        return Moments(self.trials, self.mean[which], self.squares[which])
+
+    def standard_error(self) -> np.ndarray:
+        """NaN for a single trial, which says nothing of the spread."""
+        return np.sqrt(self.squares / (self.trials * (self.trials - 1) or np.nan))
+
+
+class MomentTree:
+    """Takes subtrees in trial order, and holds no more than one for each level."""
+
+    def __init__(self) -> None:
+        self._subtrees: list[Moments] = []
+
+    def add(self, moments: Moments) -> None:
+        while self._subtrees and self._subtrees[-1].trials == moments.trials:
+            moments = self._subtrees.pop().merge(moments)
+        self._subtrees.append(moments)
+
+    def total(self) -> Moments:
+        moments = self._subtrees[-1]
+        for earlier in self._subtrees[-2::-1]:
+            moments = earlier.merge(moments)
+        return moments
+
+
+def moments_of(values: np.ndarray) -> Moments:
+    """Of a float64 matrix with a row for each trial."""
+    level, odd_ones = Moments(1, values, np.broadcast_to(0.0, values.shape)), []
+    while count := len(level.mean):
+        if count % 2:
+            odd_ones.append(level.rows(-1))
+        level = level.rows(slice(0, count - count % 2, 2)).merge(level.rows(slice(1, None, 2)))
+    tree = MomentTree()
+    for subtree in reversed(odd_ones):
+        tree.add(subtree)
+    return tree.total()

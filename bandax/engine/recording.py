@@ -1,0 +1,98 @@
+"""The unit of work, in JAX: begin a trial, or advance it through some checkpoints and record them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bandax.core.errors import InputError
+from bandax.core.measures import Final, Measure
+from bandax.core.sums import Sum
+from bandax.engine.trial import Trial, TrialLoop
+
+MOST_CHECKPOINTS_A_CALL = 128
+MOST_RECORDED_VALUES = 4096  # a trial, a call
+
+
+class Stretch(NamedTuple):
+    """How far one call goes: through `edges[1]` to `edges[legs]`, from `edges[0]`.
+
+    The first `checkpoints` of those are checkpoints. One more is a pause that leaves no trace.
+    """
+
+    edges: Any
+    legs: Any
+    checkpoints: Any
+
+
+class Recorded(NamedTuple):
+    """A trial, and what has been recorded of it."""
+
+    number: Any
+    trial: Trial
+    previous: dict[str, Any]  # the levels at the last checkpoint, for the measures that are per step
+    curves: Any  # a row for each checkpoint of the last call, with every measure's values end to end
+    levels: dict[str, Any]  # at the end of the last call, for the measures that are final or per trial
+
+
+def curve_names(measures: Mapping[str, Measure]) -> list[str]:
+    return [name for name, measure in measures.items() if not isinstance(measure, Final)]
+
+
+def _kept_levels(measures: Mapping[str, Measure], levels: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: levels[name] for name, m in measures.items() if isinstance(m, Final) or m.trial_variable(name)
+    }
+
+
+def begin(loop: TrialLoop, number: Array) -> tuple[Recorded, dict[str, tuple[int, ...]]]:
+    """A new trial, and the shape of each measure."""
+    trial, measures = loop.begin(), loop.environment.measures()
+    levels = loop.read(trial)
+    shapes = {name: _value(levels[name]).shape for name in measures}
+    for name, measure in measures.items():
+        if len(shapes[name]) != len(measure.dims):
+            raise InputError(
+                f"The measure {name!r} has the dims {measure.dims}, but the shape {shapes[name]}."
+            )
+    width = sum(math.prod(shapes[name]) for name in curve_names(measures))
+    rows = max(1, min(MOST_CHECKPOINTS_A_CALL, MOST_RECORDED_VALUES // max(width, 1)))
+    previous = {name: levels[name] for name, measure in measures.items() if measure.per_step}
+    blank = jax.tree.map(jnp.zeros_like, _kept_levels(measures, levels))
+    return Recorded(number, trial, previous, jnp.zeros((rows, width), jnp.float32), blank), shapes
+
+
+def advance(loop: TrialLoop, recorded: Recorded, stretch: Stretch, by_episode: bool) -> Recorded:
+    measures = loop.environment.measures()
+
+    def leg(i: Array, recorded: Recorded) -> Recorded:
+        trial = loop.advance(recorded.trial, stretch.edges[i], stretch.edges[i + 1], by_episode)
+        levels, previous = loop.read(trial), recorded.previous
+        values = [
+            _growth(levels[name], previous[name]) if name in previous else _value(levels[name])
+            for name in curve_names(measures)
+        ]
+        row = jnp.concatenate([jnp.zeros(0), *(value.astype(jnp.float32).reshape(-1) for value in values)])
+        previous = jax.tree.map(
+            lambda new, old: jnp.where(i < stretch.checkpoints, new, old),
+            {k: levels[k] for k in previous},
+            previous,
+        )
+        return recorded._replace(
+            trial=trial, previous=previous, curves=lax.dynamic_update_index_in_dim(recorded.curves, row, i, 0)
+        )
+
+    recorded = lax.fori_loop(0, stretch.legs, leg, recorded)
+    return recorded._replace(levels=_kept_levels(measures, loop.read(recorded.trial)))
+
+
+def _value(level: Any) -> Array:
+    return level.value if isinstance(level, Sum) else level
+
+
+def _growth(level: Any, previous: Any) -> Array:
+    """Taken before rounding to float32, which could lose all of one step's growth."""
+    return level.since(previous) if isinstance(level, Sum) else level - previous

@@ -1,0 +1,166 @@
+"""Traces an agent on an environment, chooses the engine, compiles, and remembers the kernels."""
+
+import functools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import jax
+import numpy as np
+
+from bandax import fuse
+from bandax.core import threefry
+from bandax.core.errors import InputError
+from bandax.core.protocols import Agent, Environment
+from bandax.core.sweep import Sweep, Template
+from bandax.engine import recording
+from bandax.engine.recording import Recorded, Stretch
+from bandax.engine.trial import TrialLoop
+from bandax.engine.xla import XlaKernel, batch_width
+
+Engine = Literal["auto", "fused", "xla"]
+GENERATOR = fuse.KeyGenerator(
+    threefry.KEY_TYPE, threefry.KEY_WORDS, threefry.random_bits, threefry.split, threefry.fold_in
+)
+_TRACED_TYPES = {"f": np.float32, "i": np.int32, "u": np.uint32, "b": np.bool_}
+
+
+@dataclass(frozen=True)
+class Structure:
+    """An agent and an environment without their numbers: all that compiled code depends on."""
+
+    tree: Any
+    leaves: tuple[Any, ...]  # a type where a number goes, and anything else as it is
+
+    def fill(self, numbers: list[Any]) -> tuple[Agent, Environment]:
+        rest = iter(numbers)
+        return self.tree.unflatten(
+            next(rest) if isinstance(x, jax.ShapeDtypeStruct) else x for x in self.leaves
+        )
+
+
+def separate(agent: Agent, environment: Environment) -> tuple[Structure, list[np.ndarray]]:
+    leaves, tree = jax.tree.flatten((agent, environment))
+    kept, numbers = [], []
+    for leaf in leaves:
+        if isinstance(leaf, Sweep | Template):
+            raise InputError(
+                f"{leaf!r} is inside an object that is not a bandax Component, so it cannot be swept."
+            )
+        if isinstance(leaf, np.ndarray) and leaf.dtype.kind in "OU":
+            leaf = None  # labels are for the results
+        elif isinstance(leaf, int | float | np.number | np.ndarray | jax.Array) and not isinstance(
+            leaf, bool
+        ):
+            numbers.append(_as_traced(np.asarray(leaf)))
+            leaf = jax.ShapeDtypeStruct(numbers[-1].shape, numbers[-1].dtype)
+        kept.append(leaf)
+    return Structure(tree, tuple(kept)), numbers
+
+
+def _as_traced(array: np.ndarray) -> np.ndarray:
+    if array.dtype.kind in _TRACED_TYPES:
+        narrow = array.astype(_TRACED_TYPES[array.dtype.kind], order="C", copy=False)
+        if array.dtype.kind == "f" or narrow is array or np.array_equal(narrow, array):
+            return narrow
+    raise InputError(f"The parameter {array} does not fit in a 32-bit number.")
+
+
+def _is_key(x: Any) -> bool:
+    return jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
+
+
+class Simulator:
+    """The two kernels of one structure. They work on plain arrays, with keys as raw words.
+
+    Tracing happens on construction, and tells how much memory a trial takes. `compile` does the rest.
+    """
+
+    def __init__(self, structure: Structure, engine: Engine, by_episode: bool) -> None:
+        self._structure, self._by_episode = structure, by_episode
+        scalar = jax.ShapeDtypeStruct((), np.int32)
+        numbers = [x for x in structure.leaves if isinstance(x, jax.ShapeDtypeStruct)]
+        shared = (numbers, jax.ShapeDtypeStruct((2,), np.uint32), scalar)
+        with jax.enable_x64(False):  # a user's choice of 64-bit JAX does not change results
+            begin = jax.jit(self._begin).trace(*shared, scalar)
+            state = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in begin.out_info]
+            self.rows, self.width = self.unflatten(state).curves.shape
+            stretch = Stretch(jax.ShapeDtypeStruct((self.rows + 1,), np.int32), scalar, scalar)
+            self._traced = [begin, jax.jit(self._advance).trace(*shared, stretch, state)]
+            self._shared = [len(numbers) + 2, len(numbers) + 2 + len(stretch)]
+            self.trial_bytes = sum(math.prod(x.shape) * x.dtype.itemsize for x in state)
+            self._kernels: list[Any] = []
+            self.engine, self.reason = engine, f"engine={engine!r} was asked for"
+            self._programs = [] if engine == "xla" else self._translate()
+
+    def _translate(self) -> list[Any]:
+        try:
+            programs = [fuse.translate(traced, GENERATOR) for traced in self._traced]
+        except fuse.Unsupported as unsupported:
+            reason = f"the fused engine cannot compile {unsupported}"
+            if self.engine == "fused":
+                raise InputError(f"{reason}. Use engine='auto' or engine='xla'.") from None
+            self.engine, self.reason = "xla", reason
+            return []
+        if self.engine == "auto":
+            self.engine, self.reason = "fused", "every operation fuses"
+        return programs
+
+    @functools.cached_property
+    def lanes(self) -> int:
+        """The number of trials in a group, a power of two."""
+        return fuse.choose_lanes(self._programs[1]) if self._programs else batch_width(self.trial_bytes)
+
+    def compile(self) -> None:
+        if self._kernels:
+            return
+        lanes = self.lanes
+        if self._programs:
+            self._kernels = [
+                fuse.CpuKernel(program, shared, lanes, in_place=in_place)
+                for program, shared, in_place in zip(self._programs, self._shared, (False, True), strict=True)
+            ]
+        else:
+            with jax.enable_x64(False):
+                self._kernels = [
+                    XlaKernel(*pair, lanes) for pair in zip(self._traced, self._shared, strict=True)
+                ]
+
+    def begin(self, shared: list[np.ndarray], numbers: np.ndarray) -> list[np.ndarray]:
+        """The state of new trials. `shared` is the parameters, the seed's words and the horizon."""
+        return self._kernels[0](shared, [numbers.reshape(-1, self._kernels[0].lanes)])
+
+    def advance(
+        self, shared: list[np.ndarray], stretch: Stretch, state: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        """The state after a stretch. The arrays passed in may be overwritten."""
+        return self._kernels[1]([*shared, *stretch], state)
+
+    def unflatten(self, state: list[Any]) -> Recorded:
+        return self._tree.unflatten(state)
+
+    def _begin(self, numbers: list[Any], seed: Any, horizon: Any, number: Any) -> list[Any]:
+        loop = TrialLoop(*self._structure.fill(numbers), seed, number, horizon)
+        recorded, self.shapes = recording.begin(loop, number)
+        leaves, self._tree = jax.tree.flatten(recorded)
+        self._key_types = [x.dtype if _is_key(x) else None for x in leaves]
+        return self._plain(recorded)
+
+    def _advance(
+        self, numbers: list[Any], seed: Any, horizon: Any, stretch: Stretch, state: list[Any]
+    ) -> list[Any]:
+        pairs = zip(state, self._key_types, strict=True)
+        recorded = self.unflatten(
+            [x if kind is None else jax.random.wrap_key_data(x, dtype=kind) for x, kind in pairs]
+        )
+        loop = TrialLoop(*self._structure.fill(numbers), seed, recorded.number, horizon)
+        return self._plain(recording.advance(loop, recorded, stretch, self._by_episode))
+
+    @staticmethod
+    def _plain(recorded: Recorded) -> list[Any]:
+        return [jax.random.key_data(x) if _is_key(x) else x for x in jax.tree.leaves(recorded)]
+
+
+@functools.lru_cache(maxsize=128)
+def simulator_for(structure: Structure, engine: Engine, by_episode: bool) -> Simulator:
+    return Simulator(structure, engine, by_episode)

@@ -1,0 +1,135 @@
+"""Runs a tile, a block of consecutive trials, from start to end, and reduces what it records."""
+
+import threading
+import time
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bandax.core.choice import NO_ACTION
+from bandax.core.errors import SimulationError
+from bandax.core.measures import Final
+from bandax.core.sums import Sum
+from bandax.engine.job import Job
+from bandax.engine.moments import Moments, moments_of
+from bandax.engine.recording import Recorded, Stretch
+
+# A kernel cannot be interrupted. At this pace, Ctrl-C answers in time even if steps turn 30 times slower.
+SECONDS_A_CALL = 0.025
+
+
+class Pace:
+    """How many trial-rounds of a job fit in one call. It changes where calls end, and never a result."""
+
+    def __init__(self, job: Job) -> None:
+        self.opening = 2**25 / job.simulator.trial_bytes  # for a tile's first call; a guess until one has run
+
+    def after(self, rounds: int, seconds: float, allowed: float, opening: bool) -> float:
+        """What the next call may do, given that this one did `rounds` of the `allowed`."""
+        fitting = min(rounds * SECONDS_A_CALL / max(seconds, 1e-6), max(8 * rounds, allowed))
+        if opening:
+            self.opening = fitting
+        return fitting
+
+
+class TileRecord(NamedTuple):
+    curves: Moments  # (checkpoints, values)
+    finals: dict[str, Moments]
+    per_trial: dict[str, np.ndarray]
+    primary: np.ndarray  # whole curves, of those trials that count toward the quantiles
+
+
+@dataclass(eq=False)
+class Tile:
+    job: Job
+    first: int
+    trials: int
+    pace: Pace
+    rounds_done: int = 0
+
+    def run(self, cancelled: threading.Event) -> TileRecord | None:
+        job, simulator = self.job, self.job.simulator
+        padded = -(-self.trials // simulator.lanes) * simulator.lanes  # the extra trials run, and are ignored
+        state = simulator.begin(job.shared, (self.first + np.arange(padded)).astype(np.int32))
+        count = len(job.checkpoints)
+        curves = Moments(self.trials, *np.empty((2, count, simulator.width)))
+        primary = np.empty((min(max(job.quantile_trials - self.first, 0), self.trials), count), np.float32)
+        reached, allowed = 0, self.pace.opening
+        while reached < count:
+            if cancelled.is_set():
+                return None
+            stretch = self._next_stretch(reached, max(1, int(allowed / padded)))
+            began = time.perf_counter()
+            state = simulator.advance(job.shared, stretch, state)
+            seconds, start, stop = (
+                time.perf_counter() - began,
+                self.rounds_done,
+                int(stretch.edges[stretch.legs]),
+            )
+            allowed = self.pace.after((stop - start) * padded, seconds, allowed, opening=start == 0)
+            self.rounds_done, recorded = stop, simulator.unflatten(state)
+            self._require_no_fault(recorded)
+            if stretch.checkpoints:
+                rows = slice(reached, reached := reached + int(stretch.checkpoints))
+                values = self._by_trial(recorded.curves[:, : stretch.checkpoints])
+                _, curves.mean[rows], curves.squares[rows] = self._curve_moments(
+                    values, job.checkpoints[rows]
+                )
+                if len(primary):
+                    primary[:, rows] = values[: len(primary), :, job.columns[job.primary].start]
+        return TileRecord(curves, *self._last_levels(recorded), primary)
+
+    def _next_stretch(self, reached: int, most_rounds: int) -> Stretch:
+        rows, limit = self.job.simulator.rows, self.rounds_done + most_rounds
+        ahead = self.job.checkpoints[reached : reached + rows]
+        stops = ahead[ahead <= limit] if ahead[0] <= limit else [limit]
+        edges = np.zeros(rows + 1, np.int32)
+        edges[0], edges[1 : len(stops) + 1] = self.rounds_done, stops
+        return Stretch(
+            edges, np.array(len(stops), np.int32), np.array(len(stops) * (ahead[0] <= limit), np.int32)
+        )
+
+    def _by_trial(self, array: Any) -> np.ndarray:
+        """From a kernel's (groups, *shape, lanes) to float64 (trials, *shape)."""
+        if isinstance(array, Sum):
+            return self._by_trial(array.value) + self._by_trial(array.rest)
+        moved = np.moveaxis(array, -1, 1).astype(np.float64, order="C")
+        return moved.reshape(len(array) * array.shape[-1], *array.shape[1:-1])[: self.trials]
+
+    def _curve_moments(self, values: np.ndarray, checkpoints: np.ndarray) -> Moments:
+        with np.errstate(invalid="ignore"):
+            moments = moments_of(values)
+        if not np.isfinite(moments.mean).all():
+            for name, column in self.job.columns.items():
+                for row, checkpoint in enumerate(checkpoints):
+                    self._require_finite(name, values[:, row, column], f"at checkpoint {checkpoint:,}")
+        return moments
+
+    def _last_levels(self, recorded: Recorded) -> tuple[dict[str, Moments], dict[str, np.ndarray]]:
+        finals, per_trial = {}, {}
+        for name, level in recorded.levels.items():
+            values, measure = self._by_trial(level), self.job.measures[name]
+            self._require_finite(name, values, "at the end")
+            if isinstance(measure, Final):
+                finals[name] = moments_of(values.reshape(self.trials, -1))
+            if measure.trial_variable(name):
+                per_trial[name] = values
+        return finals, per_trial
+
+    def _require_finite(self, name: str, values: np.ndarray, when: str) -> None:
+        if not np.isfinite(values).all():
+            place = tuple(np.argwhere(~np.isfinite(values))[0])
+            what = "NaN" if np.isnan(values[place]) else "infinite"
+            raise SimulationError(
+                f"{self.job.name}, trial {self.first + place[0]}: the measure {name!r} is {what} {when}."
+            )
+
+    def _require_no_fault(self, recorded: Recorded) -> None:
+        steps, actions = (np.asarray(x).reshape(-1)[: self.trials] for x in recorded.trial.fault)
+        if steps.any():
+            i = np.flatnonzero(steps)[0]
+            what = f"the agent chose {actions[i]}, which is not an action,"
+            if actions[i] == NO_ACTION:
+                what = "a NaN reached the agent's decision"
+            raise SimulationError(f"{self.job.name}, trial {self.first + i}: {what} at step {steps[i]:,}.")

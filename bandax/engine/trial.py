@@ -1,0 +1,196 @@
+"""The one trial loop, for every family and both engines. Pure JAX, for a single trial.
+
+Rounds run outside: a round is a step, or in an episodic problem a whole episode of masked steps
+followed by `end_episode`. So lanes realign at each episode's end, and plan at the same time.
+"""
+
+import dataclasses
+import enum
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from bandax.core import threefry
+from bandax.core.errors import InputError
+from bandax.core.measures import Total
+from bandax.core.protocols import Agent, Environment, Feedback, Learner, Outcome
+from bandax.core.sums import Sum
+from bandax.engine.decisions import strict_about_nan
+
+
+class Purpose(enum.IntEnum):
+    """Each use of randomness has a stream of its own. Changing a number here changes every result."""
+
+    INSTANCE = 0
+    AGENT = 1
+    OBSERVE = 2
+    ACT = 3
+    STEP = 4
+    UPDATE = 5
+    RESET = 6
+    END_EPISODE = 7
+    READ = 8
+
+
+class Fault(NamedTuple):
+    """The first step at which the agent chose something that is not an action, or 0; and its choice."""
+
+    step: Array
+    action: Array
+
+
+class Clock(NamedTuple):
+    steps: Array
+    episodes: Array  # finished ones
+    age: Array  # steps in the current episode
+    updates: Array  # feedback records so far, where that differs from the steps
+
+
+class Trial(NamedTuple):
+    agent: Any
+    environment: Any
+    totals: dict[str, Sum]
+    clock: Clock
+    fault: Fault
+
+
+class TrialLoop:
+    def __init__(
+        self, agent: Agent, environment: Environment, seed: Array, number: Array, horizon: Array
+    ) -> None:
+        self.agent, self.environment = agent, environment
+        self.spec = dataclasses.replace(environment.spec(), horizon=horizon)
+        self.streams = [threefry.stream(seed, number, purpose) for purpose in Purpose]
+
+    def key(self, purpose: Purpose, count: Array | int = 0) -> Array:
+        return threefry.at_step(self.streams[purpose], count)
+
+    def begin(self) -> Trial:
+        world = self.environment.init(self.key(Purpose.INSTANCE))
+        if self.spec.episode_limit is not None:
+            world = self.environment.reset(self.key(Purpose.RESET), world)
+        mind = self.agent.init(self.key(Purpose.AGENT), self.spec)
+        zero = jnp.zeros((), jnp.int32)
+        mind, world = jax.tree.map(jnp.asarray, (mind, world))
+        trial = Trial(mind, world, {}, Clock(zero, zero, zero, zero), Fault(zero, zero))
+        return trial._replace(
+            totals={name: Sum.of(0, shape) for name, shape in self._total_shapes(trial).items()}
+        )
+
+    def _total_shapes(self, trial: Trial) -> dict[str, tuple[int, ...]]:
+        totals = {name: m for name, m in self.environment.measures().items() if isinstance(m, Total)}
+        if not any(measure.dims for measure in totals.values()):
+            return dict.fromkeys(totals, ())  # which spares tracing a step
+        terms = jax.eval_shape(lambda: self._play(trial, trial.clock.steps + 1)[1].terms)
+        return {name: terms[name].shape if name in terms else () for name in totals}
+
+    def advance(self, trial: Trial, start: Array, stop: Array, by_episode: bool) -> Trial:
+        """From `start` to `stop` steps done, or episodes if `by_episode`."""
+        if self.spec.episode_limit is None:  # the step is then the same in every lane, and so is log t
+            trial = lax.fori_loop(start, stop, lambda done, trial: self._step(trial, done + 1)[0], trial)
+            return trial._replace(clock=trial.clock._replace(steps=stop))
+
+        def unfinished(trial: Trial) -> Array:
+            return (trial.clock.episodes if by_episode else trial.clock.steps) < stop
+
+        def episode(trial: Trial) -> Trial:
+            trial, done = lax.while_loop(
+                lambda carry: ~carry[1] & unfinished(carry[0]),
+                lambda carry: self._episode_step(carry[0]),
+                (trial, jnp.zeros((), bool)),
+            )
+            return lax.cond(done, self._end_episode, lambda trial: trial, trial)
+
+        return lax.while_loop(unfinished, episode, trial)
+
+    def read(self, trial: Trial) -> dict[str, Any]:
+        """The level of every measure."""
+        t, learner = trial.clock.steps, Learner(self.agent, trial.agent)
+        readings = self.environment.read(self.key(Purpose.READ, t), trial.environment, learner, t)
+        self._require_names("read", readings, self.environment.measures().keys() - trial.totals.keys())
+        return {name: jnp.asarray(value) for name, value in readings.items()} | trial.totals
+
+    def _play(self, trial: Trial, t: Array) -> tuple[Array, Outcome]:
+        learner, key = Learner(self.agent, trial.agent), self.key(Purpose.ACT, t)
+        world, seen = self.environment.observe(self.key(Purpose.OBSERVE, t), trial.environment, learner, t)
+        action = strict_about_nan(lambda: jnp.asarray(self.agent.act(key, trial.agent, seen, t)))
+        if action.shape != self.spec.action_shape or not jnp.issubdtype(action.dtype, jnp.integer):
+            raise InputError(
+                f"{type(self.agent).__name__}.act must return integers of shape {self.spec.action_shape}, "
+                f"but returns {action.dtype} of shape {action.shape}."
+            )
+        action = action.astype(jnp.int32)
+        return action, self.environment.step(self.key(Purpose.STEP, t), world, action, t)
+
+    def _step(self, trial: Trial, t: Array) -> tuple[Trial, Array]:
+        """The trial after step t, and whether that step ends an episode."""
+        action, outcome = self._play(trial, t)
+        self._require_names("step", outcome.terms, trial.totals.keys())
+        feedback, clock = outcome.feedback, trial.clock
+        feedback = feedback._replace(reward=jnp.asarray(feedback.reward, jnp.float32))
+        limit = self.spec.episode_limit
+        at_limit = False if limit is None else clock.age + 1 == limit
+        if outcome.delivered is None:
+            cut_short = jnp.logical_or(feedback.truncated, at_limit & jnp.logical_not(feedback.terminated))
+            mind = self._update(trial.agent, feedback._replace(truncated=cut_short), t, t)
+            done = cut_short | feedback.terminated if outcome.done is None else outcome.done
+        else:
+            count = jnp.asarray(outcome.delivered, jnp.int32)
+
+            def deliver(i: Array, mind: Any) -> Any:
+                record = jax.tree.map(lambda field: field[i] if jnp.ndim(field) else field, feedback)
+                return self._update(mind, record, clock.updates + i + 1, t)
+
+            mind = lax.fori_loop(0, count, deliver, trial.agent)
+            clock, done = (
+                clock._replace(updates=clock.updates + count),
+                False if outcome.done is None else outcome.done,
+            )
+        self._require_unchanged(self.environment, "step", trial.environment, outcome.state)
+        totals = {name: total.plus(outcome.terms[name]) for name, total in trial.totals.items()}
+        trial = Trial(mind, outcome.state, totals, clock, self._note_fault(trial.fault, action, t))
+        return trial, jnp.logical_or(done, at_limit)
+
+    def _update(self, mind: Any, feedback: Feedback, number: Array, t: Array) -> Any:
+        """The n-th record has the same key whenever it arrives."""
+        updated = self.agent.update(self.key(Purpose.UPDATE, number), mind, feedback, t)
+        self._require_unchanged(self.agent, "update", mind, updated)
+        return updated
+
+    def _note_fault(self, fault: Fault, action: Array, t: Array) -> Fault:
+        worst = action.astype(jnp.uint32).max()  # as unsigned, a negative action is too large as well
+        first = (worst >= self.spec.actions) & (fault.step == 0)
+        return Fault(jnp.where(first, t, fault.step), jnp.where(first, worst.astype(jnp.int32), fault.action))
+
+    def _episode_step(self, trial: Trial) -> tuple[Trial, Array]:
+        t = trial.clock.steps + 1
+        trial, done = self._step(trial, t)
+        return trial._replace(clock=trial.clock._replace(steps=t, age=trial.clock.age + 1)), done
+
+    def _end_episode(self, trial: Trial) -> Trial:
+        clock = trial.clock._replace(episodes=trial.clock.episodes + 1, age=jnp.zeros((), jnp.int32))
+        mind = self.agent.end_episode(self.key(Purpose.END_EPISODE, clock.episodes), trial.agent, clock.steps)
+        world = self.environment.reset(self.key(Purpose.RESET, clock.episodes), trial.environment)
+        self._require_unchanged(self.agent, "end_episode", trial.agent, mind)
+        self._require_unchanged(self.environment, "reset", trial.environment, world)
+        return trial._replace(agent=mind, environment=world, clock=clock)
+
+    def _require_names(self, method: str, given: Any, declared: Any) -> None:
+        if set(given) != set(declared):
+            raise InputError(
+                f"{type(self.environment).__name__}.{method} must give the measures {sorted(declared)}, "
+                f"but gives {sorted(given)}."
+            )
+
+    @staticmethod
+    def _require_unchanged(owner: Any, method: str, before: Any, after: Any) -> None:
+        def types(state: Any) -> Any:
+            return jax.tree.map(lambda x: f"{jnp.asarray(x).dtype}{list(jnp.shape(x))}", state)
+
+        if jax.tree.flatten(types(before)) != jax.tree.flatten(types(after)):
+            raise InputError(
+                f"{type(owner).__name__}.{method} must keep the state's structure, shapes and types, "
+                f"but turns {types(before)} into {types(after)}."
+            )

@@ -1,0 +1,36 @@
+"""The `xla` engine's kernel: `jit` and `vmap` of the same function that the fused engine compiles."""
+
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax.extend.core import jaxpr_as_fun
+
+LANES = 256
+BATCH_BYTES = 16 * 2**20
+
+
+def batch_width(trial_bytes: int) -> int:
+    """Set by the program alone, since XLA's rounding can change with the width."""
+    return max(1, min(LANES, 1 << (BATCH_BYTES // trial_bytes).bit_length() >> 1))
+
+
+class XlaKernel:
+    """Called like a `CpuKernel`: shared arrays, then per-lane ones of shape (groups, *shape, lanes)."""
+
+    def __init__(self, traced: jax.stages.Traced, shared: int, lanes: int) -> None:
+        self.lanes = lanes
+        self.scratch_bytes = 0
+        types = traced.jaxpr.in_avals
+        axes = [None] * shared + [-1] * (len(types) - shared)
+        batched = [
+            jax.ShapeDtypeStruct(x.shape if axis is None else (*x.shape, lanes), x.dtype)
+            for x, axis in zip(types, axes, strict=True)
+        ]
+        function = jax.vmap(jaxpr_as_fun(traced.jaxpr), axes, -1)
+        self._compiled = jax.jit(function).lower(*batched).compile()
+
+    def __call__(self, shared: Sequence[np.ndarray], per_lane: Sequence[np.ndarray]) -> list[np.ndarray]:
+        with jax.enable_x64(False):
+            groups = [self._compiled(*shared, *group) for group in zip(*per_lane, strict=True)]
+        return [np.stack(parts) for parts in zip(*groups, strict=True)]

@@ -1,0 +1,1 @@
+"""Results: summaries, plots and files. It knows arrays, and nothing of simulation."""

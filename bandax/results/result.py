@@ -1,0 +1,3 @@
+class Result(dict):
+    def __init__(self, d, s, v):
+        super().__init__(d)

@@ -1,0 +1,1 @@
+"""Studies: `run`, sweeps, study files and the command line."""

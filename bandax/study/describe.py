@@ -1,0 +1,47 @@
+"""A study as plain data, to keep with its result."""
+
+import dataclasses
+import functools
+import importlib.metadata
+import platform
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from bandax.core.component import parameters
+from bandax.core.sweep import Sweep, Template
+
+LIBRARIES = ("bandax", "jax", "jaxlib", "llvmlite", "equinox", "numpy", "xarray")
+
+
+def describe(value: Any) -> Any:
+    """In the form of a study file. Arrays stay arrays, and become lists when the result is saved."""
+    if isinstance(value, Sweep):
+        values = dict(zip(value.labels, value.values, strict=True)) if value.labels else value.values
+        return {"sweep": describe(values)} | ({"name": value.name} if value.name else {})
+    if isinstance(value, Template):
+        owner = getattr(value.build, "__self__", value.build)
+        return {"kind": owner.__name__} | describe(value.arguments)
+    if isinstance(value, pd.DataFrame | pd.Series):
+        return describe(value.to_dict("list") if value.ndim == 2 else value.to_dict())
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {"kind": type(value).__name__} | describe(
+            {k: v for k, v in parameters(value).items() if v is not None}
+        )
+    if isinstance(value, Mapping):
+        return {str(key): describe(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [describe(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        return np.array(value)  # a copy, in case the user changes theirs
+    return value if value is None or isinstance(value, bool | int | float | str) else str(value)
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {
+        name: importlib.metadata.version(name) for name in LIBRARIES
+    }

@@ -1,0 +1,201 @@
+"""From what the user asked for to checked, traced jobs. All that can be refused is refused here."""
+
+import collections
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import psutil
+
+from bandax.core.errors import InputError
+from bandax.core.measures import Final, Measure
+from bandax.core.parameters import LARGEST_COUNT, Count, checked
+from bandax.core.protocols import Agent, Environment
+from bandax.core.sweep import Sweep, Template
+from bandax.engine import workers
+from bandax.engine.job import QUANTILES, Job
+from bandax.engine.simulator import Engine, Simulator, separate, simulator_for
+from bandax.study.checkpoints import all_checkpoints, checked_checkpoints, most_checkpoints
+from bandax.study.grid import Dimension, Grid
+
+MOST_SWEEP_POINTS = 100_000
+
+
+class Point(NamedTuple):
+    agent: Agent
+    environment: Environment
+    length: int  # in steps, or in episodes
+
+
+@dataclass
+class AgentPlan:
+    dimensions: list[Dimension]
+    points: list[Point]
+    jobs: list[Job]
+    checkpoints: np.ndarray
+
+
+def named_agents(agents: Any) -> dict[str, Any]:
+    """A listed agent is named after its class, or if two share one, after its parameters too."""
+    if isinstance(agents, Mapping):
+        named = {str(name): agent for name, agent in agents.items()}
+    else:
+        agents = list(agents) if isinstance(agents, list | tuple) else [agents]
+        classes = [_class_name(agent) for agent in agents]
+        named = {
+            name if classes.count(name) == 1 else repr(a): a for name, a in zip(classes, agents, strict=True)
+        }
+    if len(named) < len(agents):
+        raise InputError("Two agents have the same name. Pass a dict that gives each its own.")
+    if not named:
+        raise InputError("A study needs at least one agent, but has none.")
+    return named
+
+
+def _class_name(agent: Any) -> str:
+    if isinstance(agent, Sweep):
+        return " or ".join(dict.fromkeys(map(_class_name, agent.values)))
+    return agent.build.__name__ if isinstance(agent, Template) else type(agent).__name__
+
+
+def plan(
+    environment: Any,
+    agents: dict[str, Any],
+    *,
+    unit: str,
+    length: Any,
+    trials: int,
+    seed: int,
+    engine: Engine,
+    checkpoints: Any,
+) -> dict[str, AgentPlan]:
+    """`unit` is "horizon" or "episodes", and `length` that argument of `run`."""
+    grids = {
+        name: Grid({"environment": environment, "agent": agent, unit: length})
+        for name, agent in agents.items()
+    }
+    if (size := sum(grid.size for grid in grids.values())) > MOST_SWEEP_POINTS:
+        raise InputError(f"A study may have {MOST_SWEEP_POINTS:,} sweep points, but this one has {size:,}.")
+    points = {
+        name: [_checked_point(name, parts, unit) for parts in grid.points()] for name, grid in grids.items()
+    }
+    every_point = [point for own in points.values() for point in own]
+    measures = _checked_measures({id(point.environment): point.environment for point in every_point})
+    lengths = {point.length for point in every_point}
+    checkpoints = checked_checkpoints(checkpoints, max(lengths))
+    _require_memory({"checkpoints": 64 * size * most_checkpoints(checkpoints, lengths)})
+
+    steps, seed_words = all_checkpoints(checkpoints, lengths), np.random.SeedSequence(seed).generate_state(2)
+    plans = {}
+    for name, grid in grids.items():
+        dimensions, jobs = grid.dimensions(_names_in_results(measures)), []
+        for place, point in zip(np.ndindex(grid.shape), points[name], strict=True):
+            at = ", ".join(f"{d.name}={d.labels[i]}" for d, i in zip(dimensions, place, strict=True))
+            simulator, parameters = _trace(name, point, engine, unit == "episodes")
+            horizon = point.length * (
+                (point.environment.spec().episode_limit or 1) if unit == "episodes" else 1
+            )
+            shared = [*parameters, seed_words, np.array(horizon, np.int32)]
+            own_steps = steps[: np.searchsorted(steps, point.length) + 1]
+            jobs.append(
+                Job(
+                    f"Agent {name!r}" + (f" at {at}" if at else ""),
+                    simulator,
+                    shared,
+                    measures,
+                    own_steps,
+                    trials,
+                )
+            )
+        plans[name] = AgentPlan(dimensions, points[name], jobs, steps)
+    _require_memory(_memory_needed([job for own in plans.values() for job in own.jobs], len(steps)))
+    return plans
+
+
+def _checked_point(name: str, parts: dict[str, Any], unit: str) -> Point:
+    for part, kind in (("environment", Environment), ("agent", Agent)):
+        if isinstance(given := parts[part], type) and issubclass(given, kind):
+            raise InputError(
+                f"The {part} is the class {given.__name__}. Call it, as in {given.__name__}(...)."
+            )
+        checked(f"The {part}", given, kind)
+    point = Point(parts["agent"], parts["environment"], checked(unit, parts[unit], Count))
+    spec, problem = point.environment.spec(), type(point.environment).__name__
+    if unit == "episodes" and spec.episode_limit is None:
+        raise InputError(f"{problem} has no episodes. Give a horizon instead.")
+    if unit == "episodes" and point.length * (spec.episode_limit or 1) > LARGEST_COUNT:
+        raise InputError(
+            f"{point.length:,} episodes could take more than the limit of {LARGEST_COUNT:,} steps."
+        )
+    try:
+        point.agent.check(spec)
+    except InputError as error:
+        raise InputError(f"Agent {name!r} cannot play {problem}: {str(error).rstrip('.')}.") from None
+    return point
+
+
+def _checked_measures(environments: dict[int, Environment]) -> Mapping[str, Measure]:
+    first, *others = environments.values()
+    measures = first.measures()
+    if any(other.measures() != measures for other in others):
+        raise InputError("The environments of one sweep must have the same measures.")
+    primary = [measure for measure in measures.values() if measure.primary]
+    if len(primary) != 1 or primary[0].dims:
+        raise InputError(
+            f"{type(first).__name__} must mark exactly one measure, a single number, as primary."
+        )
+    return measures
+
+
+def _names_in_results(measures: Mapping[str, Measure]) -> set[str]:
+    names = {"agent", "step", "episode", "trial", "quantile"}
+    for name, measure in measures.items():
+        names |= {
+            name,
+            f"{name}_se",
+            f"{name}_quantiles",
+            measure.trial_variable(name) or name,
+            *measure.dims,
+        }
+    return names
+
+
+def _trace(name: str, point: Point, engine: Engine, by_episode: bool) -> tuple[Simulator, list[np.ndarray]]:
+    try:
+        structure, parameters = separate(point.agent, point.environment)
+        return simulator_for(structure, engine, by_episode), parameters
+    except InputError as error:
+        raise InputError(f"Agent {name!r}: {error}") from None
+    except TypeError as error:
+        if "traced" in str(error).casefold() or "tracer" in str(error).casefold():
+            error.add_note(
+                "bandax traces numeric parameters. Branch on one with jnp.where; declare one that "
+                "sets a shape as `size: int = eqx.field(static=True)`."
+            )
+        raise
+
+
+def _memory_needed(jobs: list[Job], checkpoints: int) -> dict[str, int]:
+    needed: dict[str, int] = collections.defaultdict(int)
+    for job in jobs:
+        for name, measure in job.measures.items():
+            size = 8 * math.prod(job.simulator.shapes[name])
+            curves = 2 + len(QUANTILES) * measure.primary
+            needed["checkpoints"] += size * curves * (1 if isinstance(measure, Final) else checkpoints)
+            needed["trials"] += size * job.trials * bool(measure.trial_variable(name))
+    # Beside the results: a job's own copy of its outcomes, and the trial numbers.
+    needed["trials"] += 3 * needed["trials"] // len(jobs)
+    state, recording = zip(*(workers.working_bytes(job, len(jobs)) for job in jobs), strict=True)
+    needed["checkpoints"] += max(recording)
+    return needed | {"arms or states": max(state)}
+
+
+def _require_memory(needed: dict[str, int]) -> None:
+    available = psutil.virtual_memory().available
+    if sum(needed.values()) > available:
+        raise InputError(
+            f"This study needs about {sum(needed.values()) / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB "
+            f"is free. Use fewer {max(needed, key=needed.__getitem__)}, or fewer sweep points."
+        )

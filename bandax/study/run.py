@@ -1,0 +1,95 @@
+"""`run`: the one entry point for every kind of study."""
+
+import contextlib
+import sys
+from typing import Annotated, Any
+
+from tqdm.auto import tqdm
+
+from bandax.core.errors import InputError
+from bandax.core.parameters import Bounds, Count, checked
+from bandax.engine.simulator import Engine
+from bandax.engine.workers import run_jobs
+from bandax.results.result import Result
+from bandax.study.assemble import Layout
+from bandax.study.checkpoints import DEFAULT_CHECKPOINTS
+from bandax.study.describe import describe, versions
+from bandax.study.plan import named_agents, plan
+
+Seed = Annotated[int, Bounds(0, 2**64 - 1)]
+
+
+def run(
+    environment: Any,
+    agents: Any,
+    *,
+    horizon: Any = None,
+    episodes: Any = None,
+    trials: int = 1000,
+    seed: int = 0,
+    checkpoints: Any = DEFAULT_CHECKPOINTS,
+    engine: Engine = "auto",
+    progress: bool | None = None,
+) -> Result:
+    """Run every agent, at every sweep point, for many independent trials.
+
+    Trial i depends on the seed, i, the environment, the agent and the horizon, and on nothing else.
+    In it, every agent meets the same instance of the problem and the same noise.
+
+    Args:
+        environment: the problem, or a sweep of problems.
+        agents: one agent, a list of them, or a dict that names them.
+        horizon: the steps in a trial, or a sweep of them.
+        episodes: instead of `horizon`, the episodes in a trial of an episodic problem.
+        trials: how many trials.
+        seed: a whole number from 0 up.
+        checkpoints: where curves are recorded: a number of evenly spaced steps, a list of steps, or
+            "all". The last is always the horizon.
+        engine: "fused" is much the faster; "xla" runs anything that JAX can trace; "auto" is
+            "fused" if every operation fuses. Each dataset's `attrs` say which ran, and why.
+        progress: whether to show a bar. By default, in a terminal or a notebook.
+
+    Raises:
+        InputError: before anything runs, if the study cannot be run as given.
+        SimulationError: if a NaN reaches a decision or a measure.
+
+    >>> result = bx.run(bx.Bernoulli([0.1, 0.6]), bx.UCB(c=bx.sweep([0.5, 2])), horizon=1000, trials=200)
+    >>> result["UCB"].final_regret.dims
+    ('c', 'trial')
+    """
+    if (horizon is None) == (episodes is None):
+        raise InputError("Give the length of a trial: either horizon, as in horizon=10_000, or episodes.")
+    unit, clock, length = (
+        ("horizon", "step", horizon) if episodes is None else ("episodes", "episode", episodes)
+    )
+    agents = named_agents(agents)
+    settings = {
+        "trials": checked("trials", trials, Count),
+        "seed": checked("seed", seed, Seed),
+        "engine": checked("engine", engine, Engine),
+        "checkpoints": checkpoints,
+    }
+    plans = plan(environment, agents, unit=unit, length=length, **settings)
+    layouts = {name: Layout(own, clock) for name, own in plans.items()}
+    jobs = [job for own in plans.values() for job in own.jobs]
+    rounds = sum(job.trials * int(job.checkpoints[-1]) for job in jobs)
+    with _progress_bar(rounds, clock, checked("progress", progress, bool | None)) as bar:
+        for job in jobs:
+            job.simulator.compile()
+        with contextlib.closing(run_jobs(jobs, lambda done: bar.update(done - bar.n))) as records:
+            datasets = {name: layout.dataset(records) for name, layout in layouts.items()}
+    study = describe({unit: length, **settings, "environment": environment, "agents": agents})
+    return Result(datasets, study, versions())
+
+
+def _progress_bar(total: int, unit: str, wanted: bool | None) -> Any:
+    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    hidden = not (watched if wanted is None else wanted)
+    return tqdm(
+        total=total,
+        unit=f" {unit}s",
+        unit_scale=True,
+        disable=hidden,
+        delay=0 if wanted else 0.5,
+        leave=bool(wanted),
+    )
