@@ -1,3 +1,147 @@
-class Result(dict):
-    def __init__(self, d, s, v):
-        super().__init__(d)
+"""What a study gives back."""
+
+import functools
+import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bandax.core.errors import InputError, suggestion
+from bandax.results import storage
+from bandax.results.datasets import label_text, measures, require, swept_dims, swept_parameters
+from bandax.results.files import FilePath, replacing
+from bandax.results.summary import as_csv, summarise
+
+if TYPE_CHECKING:  # matplotlib takes a while to import, so each plot imports it when called
+    from matplotlib.axes import Axes
+
+
+class Result(Mapping[str, xr.Dataset]):
+    """An `xarray.Dataset` for each agent, by name, with the study that made them.
+
+    In plots, bands and error bars are 95% intervals for the mean.
+
+    >>> result = bx.run(bx.Bernoulli([0.1, 0.6]), bx.UCB(c=bx.sweep([0.5, 2])), horizon=1000, trials=200)
+    >>> list(result.summary().columns[:4])
+    ['agent', 'c', 'regret', 'regret_se']
+    """
+
+    def __init__(self, datasets: dict[str, xr.Dataset], study: Any, versions: Mapping[str, str]) -> None:
+        self._datasets, self._study, self._versions = datasets, study, versions
+
+    def __getitem__(self, agent: str) -> xr.Dataset:
+        if agent not in self._datasets:
+            raise KeyError(f"The result has no agent {agent!r}. {suggestion(agent, self._datasets)}")
+        return self._datasets[agent]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._datasets)
+
+    def __len__(self) -> int:
+        return len(self._datasets)
+
+    def __eq__(self, other: object) -> bool:
+        """Whether the agents and their datasets are the same."""
+        if not isinstance(other, Result):
+            return NotImplemented
+        return self.keys() == other.keys() and all(self[name].identical(other[name]) for name in self)
+
+    def __repr__(self) -> str:
+        lines = ["<bandax.Result>"]
+        for agent, dataset in self.items():
+            dims = dict.fromkeys([*swept_dims(dataset), *dataset[dataset.attrs["primary"]].dims, "trial"])
+            sizes = ", ".join(f"{dim}: {dataset.sizes[dim]:,}" for dim in dims if dim in dataset.sizes)
+            lines.append(f"  {agent!r} ({sizes}), engine {dataset.attrs['engine']}")
+        return "\n".join([*lines, f"Measures: {', '.join(measures(next(iter(self.values()))))}"])
+
+    @functools.cached_property
+    def study(self) -> dict[str, Any]:
+        """Everything that was asked for, as plain JSON data in the form of a study file."""
+        return json.loads(storage.to_json(self._study))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The versions of Python and the libraries that ran the study."""
+        return dict(self._versions)
+
+    def select(self, /, *agents: str, **values: Any) -> "Result":
+        """Some of the agents (all, if none is named), at one value or a list of values of swept parameters.
+
+        An agent that does not sweep a parameter is kept whole. `study` still describes the whole study.
+        """
+        datasets = {agent: self[agent] for agent in agents or self}
+        for name, wanted in values.items():
+            swept = {agent: swept_parameters(dataset) for agent, dataset in datasets.items()}
+            require(name, [each for own in swept.values() for each in own], "swept parameter")
+            for agent in (agent for agent in datasets if name in swept[agent]):
+                rows = _positions(agent, datasets[agent][name], wanted)
+                datasets[agent] = datasets[agent].isel({swept[agent][name]: rows})
+        return Result(datasets, self._study, self._versions)
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each agent and sweep point, with means over trials at that point's horizon.
+
+        The columns are `agent`, the swept parameters, the primary measure and its standard error, and
+        the other measures that are single numbers. One that is kept by trial is given as the mean of
+        that variable: `total_reward`, not `reward`.
+        """
+        return summarise(self)
+
+    def plot(self, measure: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """A measure, by default the primary one, for each agent and sweep point.
+
+        One that changes with time is drawn as curves; one with a dimension of its own, such as
+        "pulls", as bars at the horizon.
+        """
+        from bandax.results.plots import plot_measure
+
+        return plot_measure(self, measure, ax)
+
+    def plot_spread(self, measure: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """How the final value of a measure, by default the primary one, varies between trials."""
+        from bandax.results.plots import plot_spread
+
+        return plot_spread(self, measure, ax)
+
+    def plot_sweep(self, *parameters: str, measure: str | None = None, ax: "Axes | None" = None) -> "Axes":
+        """A measure at the horizon against one swept parameter, as lines, or two, as a heat map.
+
+        With no parameter named, x is one that all agents sweep, or else each agent's own; a lone agent
+        with two sweeps gets a heat map. `measure` is any column of `summary`.
+        """
+        from bandax.results.sweep_plots import plot_sweep
+
+        return plot_sweep(self, parameters, measure, ax)
+
+    def save(self, path: FilePath) -> None:
+        """Write one NetCDF file, for `bx.load`. A file already there is replaced whole or not at all."""
+        storage.write(path, self, self._study, self.versions)
+
+    def save_summary(self, path: FilePath) -> None:
+        """Write `summary` as CSV. A label such as =A1 gets an apostrophe, so spreadsheets keep it as text."""
+        with replacing(path) as temporary:
+            temporary.write_text(as_csv(self.summary()), encoding="utf-8", newline="")
+
+
+def _positions(agent: str, labels: xr.DataArray, wanted: Any) -> list[int]:
+    own, positions = labels.values.tolist(), []
+    for value in wanted if np.ndim(wanted) else [wanted]:
+        # Plots and printed summaries round their labels, and that is what people will type.
+        found = [i for i, label in enumerate(own) if label == value]
+        found = found or [i for i, label in enumerate(own) if label_text(label) == label_text(value)]
+        if not found:
+            raise InputError(f"Agent {agent!r} was not run at {labels.name}={value!r}, but at {own}.")
+        positions += found
+    return positions
+
+
+def load(path: FilePath) -> Result:
+    """Read a file that `Result.save` wrote.
+
+    Raises:
+        InputError: if the file is missing, cut off, not a result, or in a newer format.
+    """
+    return Result(*storage.read(path))
