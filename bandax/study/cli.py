@@ -1,0 +1,84 @@
+"""The `bandax` command."""
+
+import contextlib
+import io
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import bandax
+from bandax.core.errors import InputError, SimulationError
+from bandax.results.summary import as_text
+from bandax.study import catalogue
+from bandax.study.outputs import Outputs
+from bandax.study.run import run
+from bandax.study.study_file import find_study, read_study
+
+app = typer.Typer(
+    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"bandax {bandax.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Compare and tune bandit algorithms over thousands of trials."""
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except (InputError, SimulationError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2 if isinstance(error, InputError) else 1) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted.", err=True)
+        raise typer.Exit(130) from None
+
+
+@app.command("run")
+def run_study(
+    study: Annotated[str, typer.Argument(help="A TOML study file, or a study that `bandax list` shows.")],
+    out: Annotated[Path | None, typer.Option(help="Where to write. [default: results/STUDY]")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace earlier results there.")] = False,
+    trials: Annotated[int | None, typer.Option(help="Instead of the study's.")] = None,
+    horizon: Annotated[int | None, typer.Option(help="Instead of the study's.")] = None,
+    seed: Annotated[int | None, typer.Option(help="Instead of the study's.")] = None,
+    engine: Annotated[str | None, typer.Option(help="auto, fused or xla, instead of the study's.")] = None,
+) -> None:
+    """Run a study, print its summary, and write its result, summary and plots."""
+    with _plain_errors():
+        path = find_study(study)
+        overrides = {"trials": trials, "horizon": horizon, "seed": seed, "engine": engine}
+        arguments = read_study(path) | {key: value for key, value in overrides.items() if value is not None}
+        outputs = Outputs(out or Path("results", path.stem), arguments["environment"])
+        outputs.check(overwrite)
+        result = run(**arguments)
+        written = outputs.write(result)
+    typer.echo(as_text(result.summary()))
+    typer.echo(f"\nWrote {', '.join(path.name for path in written)} to {outputs.folder}", err=True)
+
+
+@app.command("list")
+def list_kinds() -> None:
+    """Show the agents, problems, schedules, priors and studies, with their parameters."""
+    typer.echo("\n".join(catalogue.listing()))
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold what the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="bandax")
