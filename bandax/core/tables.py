@@ -8,8 +8,9 @@ import io
 import itertools
 import os
 import re
+import unicodedata
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,16 +18,24 @@ import pandas as pd
 from bandax.core.errors import InputError, suggestion
 from bandax.core.parameters import LARGEST_NUMBER, checked
 
-Source = str | os.PathLike | pd.DataFrame
+Source: TypeAlias = str | os.PathLike | pd.DataFrame
 DELIMITERS = (",", ";", "\t", "|")
 HEADER_SEARCH_LINES = 100
 TRUTH = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 SUMMARY_ROWS = {"total", "totals", "grand total", "sum"}
+# What programs write for a value that they lack. "NA" and "None" can be real names, but not among numbers.
+NO_VALUE = r"nan|<na>|null|#?n/a|#(div/0|name|null|num|ref|value)[!?]"
+NO_NUMBER = r"na|none|-|[+-]?inf"
+
+
+def _tidy(text: str) -> str:
+    """Without the differences that cannot be seen: outer spaces, and accents stored apart from letters."""
+    return unicodedata.normalize("NFC", text).strip()
 
 
 def _fold(name: Any) -> str:
     """A column's name without its letter case and spacing."""
-    return re.sub(r"[\s_\-]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s_\-]+", "_", _tidy(str(name)).casefold())
 
 
 def _number_pattern(decimal: str) -> str:
@@ -118,10 +127,8 @@ class Table:
             ) from None
         # Logs repeat a few values many times, so each distinct one is tidied and read just once.
         codes, distinct = pd.factorize(np.array(cells, object))
-        tidy = np.array([cell.strip() or None for cell in distinct], object)[codes].reshape(
-            -1, len(positions)
-        )
-        repeats_header = (tidy == np.array([header[i].strip() for i in positions], object)).all(1)
+        tidy = np.array([_tidy(cell) or None for cell in distinct], object)[codes].reshape(-1, len(positions))
+        repeats_header = (tidy == np.array([_tidy(header[i]) for i in positions], object)).all(1)
         return pd.DataFrame(tidy, numbers, dtype=object)[~repeats_header]
 
     def _find_header(self, lines: list[str]) -> tuple[int, str, list[str]]:
@@ -150,9 +157,8 @@ class Table:
             row = ", ".join(
                 f"{self._columns[r]} {x}" for r, x in self._frame.iloc[i].dropna().items() if r != role
             )
-            raise InputError(
-                f"{self.name}, {self._row} {self._frame.index[i]} ({row}): {self._columns[role]!r} {shown}."
-            )
+            place = f"{self._row} {self._frame.index[i]}" + (f" ({row})" if row else "")
+            raise InputError(f"{self.name}, {place}: {self._columns[role]!r} {shown}.")
 
     def _distinct(self, role: str) -> tuple[np.ndarray, pd.Series]:
         """The column's distinct values, and which of them each row has."""
@@ -164,12 +170,31 @@ class Table:
         """Whole numbers, if they are all written as plain ones; otherwise text."""
         codes, distinct = self._distinct(role)
         text = distinct.map(str)
-        summary = text.str.casefold().str.rstrip(":").isin(SUMMARY_ROWS).to_numpy()[codes]
-        if self._row == "line" and summary[-1] and summary.sum() == 1:
-            self.require(~summary, role, "a row of totals, by its look. Delete the row, or rename the arm")
+        if self._row == "line":  # a DataFrame's labels are as its maker meant them
+            self._require_true_labels(role, codes, text)
         if text.str.fullmatch(r"(0|-?[1-9]\d{0,17})(\.0)?").all():
             text = text.str.removesuffix(".0").map(int)
         return pd.Series(text.to_numpy()[codes], self._frame.index)
+
+    def _require_true_labels(self, role: str, codes: np.ndarray, text: pd.Series) -> None:
+        """Refuse what would otherwise become an arm of its own without anyone noticing."""
+        folded = text.str.casefold()
+        summary = folded.str.rstrip(":").isin(SUMMARY_ROWS).to_numpy()[codes]
+        if summary.sum() == 1 and (summary[0] or summary[-1]):
+            self.require(~summary, role, "a row of totals, by its look. Delete the row, or rename the arm")
+        absent, wordy = folded.str.fullmatch(NO_VALUE), folded.str.fullmatch(NO_NUMBER)
+        if not wordy.all() and folded[~wordy].str.fullmatch(_number_pattern(".")).all():
+            absent |= wordy
+        self.require(
+            ~absent.to_numpy(bool)[codes], role, "a missing value, by its look. Delete the row, or rename it"
+        )
+        if (repeats := folded.duplicated()).any():
+            first = text[folded == folded[repeats].iloc[0]].iloc[0]
+            self.require(
+                ~repeats.to_numpy()[codes],
+                role,
+                f"{first!r} in other letter case. Spell them alike, or pass a DataFrame to keep them apart",
+            )
 
     def numbers(self, role: str, *, counts: bool = False) -> pd.Series:
         """Finite numbers. True, false, yes and no are 1 and 0. `counts` are whole, and not negative."""
@@ -194,7 +219,8 @@ class Table:
             )
         readings.sort(key=lambda values: (np.isnan(values).sum(), counts and (values % 1 != 0).sum()))
         best, other = readings[0], readings[-1]
-        self.require(~np.isnan(best)[codes], role, "not a number written like the others")
+        self.require(~(np.isnan(best) & np.isnan(other))[codes], role, "not a number")
+        self.require(~np.isnan(best)[codes], role, "not written with the same decimal mark as the others")
         # Where both marks fit, 1,234 is unclear. So is 1.234 among semicolons, which go with decimal commas.
         if not np.isnan(other).any() and not (counts and (other % 1 != 0).any()):
             unclear = (best != other) & (counts or self._semicolons or text.str.contains(",").to_numpy())
