@@ -86,7 +86,7 @@ def _bars(ax: Axes, series: list[Series], measure: str, dim: str) -> None:
             ax.vlines(centres, mean - margin, mean + margin, color="0.2", linewidth=0.8)
     style.label_ticks(ax.xaxis, labels.tolist())
     style.label_axes(ax, dim.capitalize(), style.title(series[0].data, measure), grid="y")
-    style.add_legend(ax, handles)
+    style.add_legend(ax, handles, roomy=False)
 
 
 def _final_values(ax: Axes, series: list[Series], measure: str) -> None:

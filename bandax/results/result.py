@@ -110,7 +110,7 @@ class Result(Mapping[str, xr.Dataset]):
         """A measure at the horizon against one swept parameter, as lines, or two, as a heat map.
 
         With no parameter named, x is one that all agents sweep, or else each agent's own; a lone agent
-        with two sweeps gets a heat map. `measure` is any column of `summary`.
+        with two sweeps gets a heat map. `measure` may be any measure in `summary`.
         """
         from bandax.results.sweep_plots import plot_sweep
 

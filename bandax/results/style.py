@@ -16,7 +16,7 @@ from matplotlib.colors import to_rgb
 
 from bandax.results.datasets import label_text
 
-FIGURE = {"figsize": (9, 5.4), "layout": "constrained"}
+FIGURE: dict[str, Any] = {"figsize": (9, 5.4), "layout": "constrained"}
 # Okabe and Ito's colours, which people with any common colour blindness can tell apart. Their yellow
 # is too faint for a line.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -32,7 +32,7 @@ def axes_or_new(ax: Axes | None) -> Axes:
         return ax
     import matplotlib.pyplot as plt  # slow, and it picks a backend
 
-    return plt.figure(**FIGURE).add_subplot()  # type: ignore[arg-type]
+    return plt.figure(**FIGURE).add_subplot()
 
 
 def line_styles(counts: Sequence[int]) -> list[dict[str, Any]]:
@@ -88,12 +88,12 @@ def label_ticks(axis: Any, labels: Sequence[Any]) -> None:
     axis.set_ticks(shown, texts, parse_math=False, rotation=90 * crowded, fontsize=size)
 
 
-def add_legend(ax: Axes, handles: Sequence[Artist]) -> None:
+def add_legend(ax: Axes, handles: Sequence[Artist], roomy: bool = True) -> None:
     """It keeps what was on the axes before, and stands beside them once it would hide the data."""
     handles = [*(old for old in ax.get_legend_handles_labels()[0] if old not in handles), *handles]
     stride = math.ceil(len(handles) / LEGEND_ROWS)
     shown = handles[::stride]
-    beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "fontsize": "small", "frameon": False}
+    beside: Any = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "fontsize": "small", "frameon": False}
     # matplotlib drops labels that start with an underscore, so the real ones go in afterwards.
     legend = ax.legend(
         shown,
@@ -101,7 +101,7 @@ def add_legend(ax: Axes, handles: Sequence[Artist]) -> None:
         handlelength=3,
         labelspacing=0.25,
         title=f"{len(shown)} of {len(handles)} named" if stride > 1 else None,
-        **(beside if len(shown) > 5 else {}),
+        **(beside if len(shown) > 5 or not roomy else {}),
     )
     for text, handle in zip(legend.get_texts(), shown, strict=True):
         text.set(text=_shortened(str(handle.get_label())), parse_math=False)

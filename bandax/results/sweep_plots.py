@@ -49,7 +49,8 @@ def _x_parameters(datasets: Datasets, given: Sequence[str]) -> dict[str, str]:
     """What lies along x, by agent: the parameter given, else one that all share, else each one's own."""
     if given:
         return {agent: given[0] for agent, data in datasets.items() if given[0] in swept_parameters(data)}
-    dims = {agent: varying_dims(data) or swept_dims(data) for agent, data in datasets.items()}
+    candidates = varying_dims if any(map(varying_dims, datasets.values())) else swept_dims
+    dims = {agent: candidates(data) for agent, data in datasets.items()}
     shared = [dim for dim in next(iter(dims.values())) if all(dim in own for own in dims.values())]
     return {agent: (shared or own)[-1] for agent, own in dims.items() if own}
 
@@ -89,8 +90,11 @@ def _place_along_x(ax: Axes, values: dict[str, np.ndarray]) -> dict[str, np.ndar
         return {agent: np.array([labels.index(text) for text in own]) for agent, own in texts.items()}
     distinct = np.unique(np.concatenate(list(values.values()))).astype(float)
     if _evener_in_logs(distinct):
-        ax.set_xscale("log", base=2 if (np.log2(distinct) % 1 == 0).all() else 10)
-        ax.xaxis.set_major_formatter(ticker.FuncFormatter(lambda x, _: label_text(x)))
+        base = 2 if (np.log2(distinct) % 1 == 0).all() else 10
+        ax.set_xscale("log", base=base)
+        ax.xaxis.set_major_formatter(
+            ticker.FuncFormatter(lambda x, _: f"1/{1 / x:g}" if base == 2 and x < 1 else label_text(x))
+        )
         ax.xaxis.set_minor_formatter(ticker.NullFormatter())
         if (
             len(distinct) <= 12
@@ -121,7 +125,7 @@ def _heat_map(datasets: Datasets, x: str, y: str, measure: str, ax: Axes | None)
     ax.figure.colorbar(image, ax=ax).set_label(style.title(dataset, measure), parse_math=False)
     if max(means.shape) <= MOST_NUMBERED_CELLS:
         for (row, column), mean in np.ndenumerate(means):
-            colour = "black" if image.norm(mean) > 0.6 else "white"
+            colour = "black" if mean > means.min() + 0.6 * np.ptp(means) else "white"
             ax.text(column, row, f"{mean:.4g}", ha="center", va="center", color=colour, fontsize="small")
     style.label_ticks(ax.xaxis, dataset[x].values.tolist())
     style.label_ticks(ax.yaxis, dataset[y].values.tolist())
