@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -62,7 +62,7 @@ def run_study(
     """Run a study, print its summary, and write its result, summary and plots."""
     with _plain_errors():
         path = find_study(study)
-        overrides = {"trials": trials, "horizon": horizon, "seed": seed, "engine": engine}
+        overrides: dict[str, Any] = {"trials": trials, "horizon": horizon, "seed": seed, "engine": engine}
         arguments = read_study(path) | {key: value for key, value in overrides.items() if value is not None}
         outputs = Outputs(out or Path("results", path.stem), arguments["environment"])
         outputs.check(overwrite)

@@ -50,7 +50,7 @@ class Outputs:
         if any(map(varying_dims, result.values())):
             plots[sweep] = result.plot_sweep
         for path, plot in plots.items():
-            figure = Figure(**FIGURE)  # type: ignore[arg-type]
+            figure = Figure(**FIGURE)
             plot(ax=figure.add_subplot())
             with replacing(path) as temporary:
                 figure.savefig(temporary, format="png", dpi=120)
