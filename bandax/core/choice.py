@@ -39,16 +39,3 @@ def epsilon_greedy(key: Array, values: Array, epsilon: ArrayLike) -> Array:
     return jnp.where(
         jnp.isnan(epsilon), NO_ACTION, jnp.where(explores, draws.below(word, len(values)), greedy)
     )
-
-
-def boltzmann(key: Array, values: Array, beta: ArrayLike = 1.0) -> Array:
-    """An index i with probability proportional to exp(beta * values[i])."""
-    best = values.max()
-    leaders = bitsets.pack(values == best)
-    # The leaders, of weight 1 each, come last: added before them, a weight of 1e-8 is not rounded away.
-    cumulative = jnp.cumsum(jnp.where(values == best, 0, jnp.exp(beta * (values - best))))
-    target = draws.unit(words(key)[1]) * (cumulative[-1] + bitsets.counts(leaders).sum().astype(jnp.float32))
-    chosen = jnp.where(
-        target > cumulative[-1], _one_of(key, leaders, len(values)), (cumulative < target).sum()
-    )
-    return jnp.where(jnp.isnan(target), NO_ACTION, chosen)

@@ -11,7 +11,8 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from bandax.core import draws, gamma as _gamma
-from bandax.core.choice import any_of, argmax, boltzmann, epsilon_greedy
+from bandax.core.choice import any_of, argmax, epsilon_greedy
+from bandax.core.softmax import boltzmann
 from bandax.core.threefry import at_step, interleave, words
 
 __all__ = [

@@ -19,8 +19,9 @@ class Moments(NamedTuple):
         trials, shift = self.trials + later.trials, later.mean - self.mean
         squares = shift * shift
         squares *= self.trials * later.trials / trials
-        squares += self.squares
-        squares += later.squares
+        for part in (self, later):
+            if part.trials > 1:
+                squares += part.squares
         shift *= later.trials / trials
         shift += self.mean
         return Moments(trials, shift, squares)

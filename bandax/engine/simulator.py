@@ -109,7 +109,8 @@ class Simulator:
     @functools.cached_property
     def lanes(self) -> int:
         """The number of trials in a group, a power of two."""
-        return fuse.choose_lanes(self._programs[1]) if self._programs else batch_width(self.trial_bytes)
+        state_bytes = self.trial_bytes - 4 * self.rows * self.width
+        return fuse.choose_lanes(state_bytes) if self._programs else batch_width(state_bytes)
 
     def compile(self) -> None:
         if self._kernels:

@@ -14,7 +14,7 @@ from bandax.fuse.program import Shape
 # Float, signed, unsigned, boolean; and two that no JAX array has here: a byte and a 64-bit integer.
 ELEMENT_TYPES = {"f": "float", "i": "i32", "u": "i32", "b": "i1", "byte": "i8", "wide": "i64", "ptr": "ptr"}
 # A loop is written out when that takes no more instructions than this. Its arrays then live in registers.
-UNROLLED_INSTRUCTIONS = 400
+UNROLLED_INSTRUCTIONS = 300
 UNROLLED_TURNS = 32
 
 

@@ -25,19 +25,16 @@ def _host_features() -> Any:
     return llvm.get_host_cpu_features()
 
 
-def choose_lanes(program: Block) -> int:
-    """One register's worth of lanes waits on its own results, so small programs run several at once."""
+def choose_lanes(state_bytes: int) -> int:
+    """One register's worth of lanes waits on its own results, so several run at once if they fit in cache."""
     features = _host_features()
     register = 16 if features.get("avx512f") else 8 if features.get("avx2") else 4
-    cells = max((var.size for op in program.walk() for var in op.outputs), default=1)
-    import os
-
-    return int(os.environ.get("LANES", register * 2))
+    return register * (4 if state_bytes <= 2**10 else 2 if state_bytes <= 2**18 else 1)
 
 
-def aligned_zeros(shape: Sequence[int], dtype: Any) -> np.ndarray:
+def aligned_empty(shape: Sequence[int], dtype: Any) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = np.zeros(size + CACHE_LINE, np.uint8)
+    memory = np.empty(size + CACHE_LINE, np.uint8)
     start = -memory.ctypes.data % CACHE_LINE
     return memory[start : start + size].view(dtype).reshape(shape)
 
@@ -65,7 +62,7 @@ class CpuKernel:
 
     def __call__(self, shared: Sequence[np.ndarray], per_lane: Sequence[np.ndarray]) -> list[np.ndarray]:
         groups = len(per_lane[0])
-        results = [aligned_zeros((groups, *var.shape, self.lanes), var.dtype) for var in self._results]
+        results = [aligned_empty((groups, *var.shape, self.lanes), var.dtype) for var in self._results]
         arrays = [*self._tables, *shared, *per_lane, *results]
         for array, var in zip(arrays, self._arguments, strict=True):  # machine code would trust them blindly
             shape = (groups, *var.shape, self.lanes) if var.per_lane else var.shape
@@ -76,7 +73,7 @@ class CpuKernel:
             ):
                 raise TypeError(f"expected contiguous {var.dtype}{shape}, got {array.dtype}{array.shape}")
         pointers = (ctypes.c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
-        scratch = aligned_zeros((self.scratch_bytes,), np.uint8)
+        scratch = aligned_empty((self.scratch_bytes,), np.uint8)
         self._entry(pointers, groups, scratch.ctypes.data)
         return results or list(per_lane)
 
@@ -128,6 +125,11 @@ _X86_ROUNDING = (
 )
 
 
+# The code is vectorised and unrolled already, so it needs only tidying. LLVM's standard pipeline is
+# slower, and its search for checksum loops takes exponential time on a long formula.
+_PASSES = ("sroa", "instruction_combine", "simplify_cfg", "new_gvn", "instruction_combine", "aggressive_dce")
+
+
 def _machine_code(source: str) -> Any:
     with _llvm_lock:
         features = _host_features().flatten()
@@ -136,11 +138,10 @@ def _machine_code(source: str) -> Any:
         module = llvm.parse_assembly(source, llvm.create_context())
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         module.verify()
-        # The code is vectorised and unrolled already; trying again would only take time.
-        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-        tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
-        passes = llvm.create_pass_builder(machine, tuning)
-        passes.getModulePassManager().run(module, passes)
+        passes = llvm.create_new_module_pass_manager()
+        for name in _PASSES:
+            getattr(passes, f"add_{name}_pass")()
+        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
         engine = llvm.create_mcjit_compiler(module, machine)
         engine.finalize_object()
         return engine

@@ -50,8 +50,8 @@ class Function:
             if var.constant is not None and var.size == 1:
                 arrays[var] = Array.filled(b, var.shape, constant(var.constant.item(), var.kind))
         state = [var for var in program.parameters if var.per_lane] if in_place else []
-        # A small array works faster as a copy of its own, which LLVM may keep in registers.
-        large = [var for var in state if var.size > SELECTABLE_ELEMENTS]
+        # Arrays are updated where they lie. Single values are copied in, and so can live in registers.
+        large = [var for var in state if var.size > 1]
         frame = _Frame(self.memory, program, ChainMap(arrays), None, [buffers[var] for var in large])
         frame.bind({var: arrays[var] for var in program.parameters})
         frame.assign(frame.run(), [buffers[var] for var in state or outputs])

@@ -13,7 +13,7 @@ from bandax.fuse.builder import Builder, Index, Value, constant
 from bandax.fuse.program import Shape, Unsupported
 
 # When each lane wants a different one of this many elements, comparing with all beats a gather.
-SELECTABLE_ELEMENTS = 32
+SELECTABLE_ELEMENTS = 16
 STACK_BYTES = 64 * 1024
 
 
@@ -29,6 +29,7 @@ class Buffer:
     per_lane: bool
     # The lanes that were running when it was made. Under a narrower mask, the others' data must survive.
     mask: Value | None = None
+    in_registers: bool = False  # as LLVM will make it, if it is only loaded and stored whole
 
     @property
     def _stored_kind(self) -> str:
@@ -37,17 +38,12 @@ class Buffer:
     def load(self, shape: Shape, index: Index) -> Value:
         b = self.b
         if not any(i.per_lane for i in index):
-            type_ = b.type(self._stored_kind, self.per_lane)
-            value = b.emit(
-                f"load {type_}, {self._address(b.flat(shape, index))}", self._stored_kind, self.per_lane
-            )
+            type_, pointer = b.type(self._stored_kind, self.per_lane), self._element_pointer(shape, index)
+            load = f"load {type_}, ptr {pointer}, align {element_bytes(self.kind)}"
+            value = b.emit(load, self._stored_kind, self.per_lane)
             return b.cast("trunc", value, "b") if self.kind == "b" else value
         if _selectable(shape, index):
-            (_, first), *others = _candidates(b, shape, index)
-            value = self.load(shape, first)
-            for wanted, candidate in others:
-                value = b.select(wanted, self.load(shape, candidate), value)
-            return value
+            return self._select(shape, index)
         type_ = b.type(self._stored_kind, True)
         arguments = [*self._lane_addresses(shape, index, None), f"{type_} poison"]
         value = b.emit(b.call(self._intrinsic("gather"), type_, arguments), self._stored_kind, True)
@@ -58,14 +54,42 @@ class Buffer:
         b = self.b
         assert self.per_lane or not any(x and x.per_lane for x in (*index, value, mask))
         if not any(i.per_lane for i in index):
-            value = value if mask is None else b.select(mask, value, self.load(shape, index))
-            b.lines.append(f"store {self._as_stored(value)}, {self._address(b.flat(shape, index))}")
+            self._store_shared_index(shape, index, value, mask)
         elif _selectable(shape, index):
             for wanted, candidate in _candidates(b, shape, index):
                 self.store(shape, candidate, value, b.both(mask, wanted))
         else:
             arguments = [self._as_stored(value), *self._lane_addresses(shape, index, mask)]
             b.lines.append(b.call(self._intrinsic("scatter"), "void", arguments))
+
+    def _store_shared_index(self, shape: Shape, index: Index, value: Value, mask: Value | None) -> None:
+        b, alignment = self.b, element_bytes(self.kind)
+        pointer = self._element_pointer(shape, index)
+        if mask and mask.per_lane and not self.in_registers:
+            function = f"llvm.masked.store.{b.suffix(self._stored_kind, True)}.p0"
+            b.lines.append(
+                b.call(
+                    function,
+                    "void",
+                    [self._as_stored(value), f"ptr align {alignment} {pointer}", b.typed(mask)],
+                )
+            )
+        else:
+            value = b.select(mask, value, self.load(shape, index)) if mask else value
+            b.lines.append(f"store {self._as_stored(value)}, ptr {pointer}, align {alignment}")
+
+    def _select(self, shape: Shape, index: Index) -> Value:
+        """Load every candidate, and let each bit of a lane's index halve them."""
+        b, axis = self.b, next(axis for axis, i in enumerate(index) if i.per_lane)
+        values = [
+            self.load(shape, (*index[:axis], constant(i), *index[axis + 1 :])) for i in range(shape[axis])
+        ]
+        bit = 1
+        while len(values) > 1:
+            odd = b.compare("icmp ne", b.binary("and", index[axis], constant(bit)), constant(0))
+            pairs = itertools.zip_longest(values[::2], values[1::2])
+            values, bit = [b.select(odd, high, low) if high else low for low, high in pairs], 2 * bit
+        return values[0]
 
     def _as_stored(self, value: Value) -> str:
         value = self.b.spread(value, self.per_lane)
@@ -77,9 +101,10 @@ class Buffer:
         instruction = f"getelementptr inbounds {scalar}, ptr {self.pointer}, {self.b.typed(offset)}"
         return self.b.pure(instruction, "ptr", offset.per_lane)
 
-    def _address(self, element: Value) -> str:
-        pointer = self._pointer_to(self.b.times(element, self.b.lanes if self.per_lane else 1))
-        return f"ptr {pointer.text}, align {element_bytes(self.kind)}"
+    def _element_pointer(self, shape: Shape, index: Index) -> str:
+        return self._pointer_to(
+            self.b.times(self.b.flat(shape, index), self.b.lanes if self.per_lane else 1)
+        ).text
 
     def _lane_addresses(self, shape: Shape, index: Index, mask: Value | None) -> list[str]:
         b, offset = self.b, self.b.flat(shape, index)
@@ -122,12 +147,10 @@ class Allocator:
         if size <= 1 or (size <= SELECTABLE_ELEMENTS and self.stack_bytes + padded <= STACK_BYTES):
             self.stack_bytes += padded if size > 1 else 0
             pointer = b.allocate(f"[{scalars * element_bytes(kind)} x i8], align 64")
-        else:
-            pointer = b.name("%array")
-            b.prologue.append(
-                f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}"
-            )
-            self.scratch_bytes += padded
+            return Buffer(b, pointer, kind, per_lane, mask, in_registers=True)
+        pointer = b.name("%array")
+        b.prologue.append(f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}")
+        self.scratch_bytes += padded
         return Buffer(b, pointer, kind, per_lane, mask)
 
 

@@ -64,25 +64,28 @@ class IndexAgent(SampleMeanAgent):
         """A vector with each arm's index at step t, which is a float."""
 
     def init(self, key: Array, spec: Spec) -> Tally:
-        return Tally.empty(spec, variance=spec.rewards != "binary" and self._reads_variance(key, spec))
+        read = self._statistics_read(key, spec)
+        return Tally.empty(spec, variance="variance" in read, width="width" in read)
 
     def choose(self, key: Array, tally: Tally, t: Array) -> Array:
-        index_key, tie_key = jax.random.split(key)
+        index_key = jax.random.fold_in(
+            key, 0
+        )  # unlike a split, this costs nothing if the index has no use for it
         index = jnp.asarray(self.index(index_key, tally.stats(), t.astype(jnp.float32)), jnp.float32)
         if index.shape != tally.mean.shape:
             raise InputError(
                 f"{type(self).__name__}.index must return a number for each arm, in the shape "
                 f"{tally.mean.shape}, but returns the shape {index.shape}."
             )
-        return choice.argmax(tie_key, index)
+        return choice.argmax(key, index)
 
-    def _reads_variance(self, key: Array, spec: Spec) -> bool:
-        """Keeping the variance costs time at every step, so it is kept only for an index that reads it."""
-        stats = Tally.empty(spec).stats()
-        index = jax.make_jaxpr(
-            lambda variance: self.index(key, stats._replace(variance=variance), jnp.float32(1))
-        )
-        jaxpr = index(stats.variance).jaxpr
-        return any(
-            x is jaxpr.invars[0] for x in (*jaxpr.outvars, *(x for eqn in jaxpr.eqns for x in eqn.invars))
-        )
+    def _statistics_read(self, key: Array, spec: Spec) -> set[str]:
+        """Some statistics cost time at every step, so they are kept only for an index that reads them."""
+        stats, names = Tally.empty(spec).stats(), ("variance", "width")
+
+        def index(*vectors: Array) -> Array:
+            return self.index(key, stats._replace(**dict(zip(names, vectors, strict=True))), jnp.float32(1))
+
+        jaxpr = jax.make_jaxpr(index)(stats.variance, stats.width).jaxpr
+        read = {id(x) for x in (*jaxpr.outvars, *(x for eqn in jaxpr.eqns for x in eqn.invars))}
+        return {name for name, x in zip(names, jaxpr.invars, strict=True) if id(x) in read}

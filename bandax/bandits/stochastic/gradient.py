@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from bandax.bandits.stochastic.agent import BanditAgent
-from bandax.core import choice
+from bandax.core import choice, softmax
 from bandax.core.parameters import Positive
 from bandax.core.protocols import Feedback, Observation, Spec
 from bandax.core.schedules import Schedule, rate_at
@@ -39,7 +39,7 @@ class GradientBandit(BanditAgent):
         return jax.nn.softmax(state.preferences.value)
 
     def act(self, key: Array, state: GradientState, observation: Observation, t: Array) -> Array:
-        return choice.boltzmann(key, state.preferences.value)
+        return softmax.boltzmann(key, state.preferences.value)
 
     def update(self, key: Array, state: GradientState, feedback: Feedback, t: Array) -> GradientState:
         reward, seen = feedback.reward, state.rewards_seen

@@ -1,4 +1,4 @@
-"""Greedy play on estimated values, and the two ways of adding randomness to it."""
+"""Greedy and ε-greedy play on estimated values."""
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -7,7 +7,7 @@ from jax import Array
 from bandax.bandits.stochastic.agent import SampleMeanAgent
 from bandax.bandits.stochastic.statistics import Tally
 from bandax.core import choice
-from bandax.core.parameters import Fraction, NonNegative, Probability, Real
+from bandax.core.parameters import Fraction, Probability, Real
 from bandax.core.protocols import Feedback, Spec
 from bandax.core.schedules import Schedule, rate_at
 from bandax.core.sums import Sum
@@ -66,16 +66,3 @@ class EpsilonGreedy(ValueAgent):
 
     def choose(self, key: Array, tally: Tally, t: Array) -> Array:
         return choice.epsilon_greedy(key, tally.mean, rate_at(self.epsilon, t))
-
-
-class Boltzmann(ValueAgent):
-    """Plays an arm with probability proportional to exp(beta * Q). `beta` is an inverse temperature.
-
-    >>> bx.Boltzmann(bx.schedules.Logarithmic(2))
-    Boltzmann(beta=Logarithmic(scale=2.0, offset=0.0))
-    """
-
-    beta: NonNegative | Schedule = 10.0
-
-    def choose(self, key: Array, tally: Tally, t: Array) -> Array:
-        return choice.boltzmann(key, tally.mean, rate_at(self.beta, t))

@@ -1,6 +1,6 @@
 """Each arm's running statistics, exact or compensated, and the view of them that an index reads."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -11,12 +11,13 @@ from bandax.core.sums import Sum
 
 
 class Stats(NamedTuple):
-    """What is known of the arms. The first four are float vectors, with an entry for each arm.
+    """What is known of the arms. The first five are float vectors, with an entry for each arm.
 
     Attributes:
         mean: the sample mean.
         pulls: the number of rewards seen.
         variance: the sample variance, dividing by `pulls`.
+        width: 1 / sqrt(pulls). Reading it is faster than working that out.
         shortfall: `spec.high - mean`, without the rounding that hurts when a mean is nearly 1.
         horizon: the number of steps in the trial, a float.
         spec: what the problem tells agents, such as `spec.actions` and `spec.sigma`.
@@ -25,9 +26,14 @@ class Stats(NamedTuple):
     mean: Array
     pulls: Array
     variance: Array
+    width: Array
     shortfall: Array
     horizon: Array
     spec: Spec
+
+
+def _width(pulls: Array) -> Array:
+    return 1 / jnp.sqrt(pulls.astype(jnp.float32))
 
 
 class Tally(NamedTuple):
@@ -37,10 +43,14 @@ class Tally(NamedTuple):
     total: Array | Sum  # an exact integer for binary rewards
     squares: Sum | None  # of the deviations from the mean, by Welford's method
     untried: Array  # how many arms have no estimate yet
+    width: Array | None
+    kept: Any = None  # what an agent derives from the rest, and keeps up to date itself
 
     @classmethod
-    def empty(cls, spec: Spec, *, variance: bool = False, initial: ArrayLike | None = None) -> "Tally":
-        """`initial` stands as each arm's mean until its first reward."""
+    def empty(
+        cls, spec: Spec, *, variance: bool = False, width: bool = False, initial: ArrayLike | None = None
+    ) -> "Tally":
+        """`variance` and `width` say whether to keep those. `initial` is each arm's mean until its first reward."""
         zeros, counts = Sum.of(0, (spec.actions,)), jnp.zeros(spec.actions, jnp.int32)
         binary = spec.rewards == "binary"
         return cls(
@@ -50,6 +60,7 @@ class Tally(NamedTuple):
             total=counts if binary else zeros,
             squares=zeros if variance and not binary else None,
             untried=jnp.int32(spec.actions if initial is None else 0),
+            width=zeros.value if width else None,
         )
 
     def add(self, arm: Array, reward: Array) -> "Tally":
@@ -74,6 +85,7 @@ class Tally(NamedTuple):
             pulls=self.pulls.at[arm].set(pulls),
             mean=self.mean.at[arm].set(mean),
             untried=self.untried - (pulls == 1).astype(jnp.int32),
+            width=None if self.width is None else self.width.at[arm].set(_width(pulls)),
         )
 
     def stats(self) -> Stats:
@@ -84,7 +96,10 @@ class Tally(NamedTuple):
         else:
             shortfall = (self.pulls - self.total).astype(jnp.float32) / pulls
             variance = self.mean * shortfall
-        return Stats(self.mean, pulls, variance, shortfall, self.spec.horizon.astype(jnp.float32), self.spec)
+        width = _width(self.pulls) if self.width is None else self.width
+        return Stats(
+            self.mean, pulls, variance, width, shortfall, self.spec.horizon.astype(jnp.float32), self.spec
+        )
 
     def known_means(self) -> Array:
         """For recommending: an arm that was never pulled comes last."""

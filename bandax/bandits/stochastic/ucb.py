@@ -24,4 +24,4 @@ class UCB(IndexAgent):
 
     def index(self, key: Array, stats: Stats, t: Array) -> Array:
         steps = stats.horizon if self.known_horizon else t
-        return stats.mean + rate_at(self.c, t) * jnp.sqrt(jnp.log(steps) / stats.pulls)
+        return stats.mean + rate_at(self.c, t) * jnp.sqrt(jnp.log(steps)) * stats.width
