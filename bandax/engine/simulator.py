@@ -60,7 +60,7 @@ def separate(agent: Agent, environment: Environment) -> tuple[Structure, list[np
 
 def _as_traced(array: np.ndarray) -> np.ndarray:
     if array.dtype.kind in _TRACED_TYPES:
-        narrow = array.astype(_TRACED_TYPES[array.dtype.kind], order="C", copy=False)
+        narrow: np.ndarray = array.astype(_TRACED_TYPES[array.dtype.kind], order="C", copy=False)
         if array.dtype.kind == "f" or narrow is array or np.array_equal(narrow, array):
             return narrow
     raise InputError(f"The parameter {array} does not fit in a 32-bit number.")
@@ -78,6 +78,10 @@ class Simulator:
 
     def __init__(self, structure: Structure, engine: Engine, by_episode: bool) -> None:
         self._structure, self._by_episode = structure, by_episode
+        # Tracing `_begin` finds these: the state's tree, which leaves are keys, and each measure's shape.
+        self._tree: Any = None
+        self._key_types: list[Any] = []
+        self.shapes: dict[str, tuple[int, ...]] = {}
         scalar = jax.ShapeDtypeStruct((), np.int32)
         numbers = [x for x in structure.leaves if isinstance(x, jax.ShapeDtypeStruct)]
         shared = (numbers, jax.ShapeDtypeStruct((2,), np.uint32), scalar)

@@ -6,7 +6,7 @@ import itertools
 import math
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
@@ -40,7 +40,7 @@ def working_bytes(job: Job, jobs: int) -> tuple[int, int]:
     return running, len(job.checkpoints) * (waiting * 16 * job.simulator.width + 12 * job.quantile_trials)
 
 
-def run_jobs(jobs: Sequence[Job], report: Callable[[int], None]) -> Iterator[Record]:
+def run_jobs(jobs: Sequence[Job], report: Callable[[int], None]) -> Generator[Record, None, None]:
     """Each job's record, in order. `report` hears, now and then, how many trial-rounds are done."""
     threads, cancelled = thread_count(), threading.Event()
     tiles = (tile for job in jobs for tile in _tiles(job, tile_size(job, len(jobs))))

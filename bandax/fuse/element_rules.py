@@ -24,7 +24,8 @@ def _by_kind(**instructions: str) -> ElementRule:
         instruction = table[operands[0].kind]
         if instruction.startswith("llvm."):
             return b.intrinsic(instruction.removeprefix("llvm."), *operands)
-        return b.compare(instruction, *operands) if "cmp" in instruction else b.binary(instruction, *operands)
+        x, y = operands
+        return b.compare(instruction, x, y) if "cmp" in instruction else b.binary(instruction, x, y)
 
     return rule
 

@@ -188,9 +188,9 @@ def _less_quarter_turns(x: Array, turns: Array) -> Array:
 
 
 def _sin_after_quarter_turns(x: Array, turns: int) -> Array:
-    """Good to 1e-7 + |x| 2^-46, which is far less than the distance from x to the next float."""
+    """Good to 1e-7 + |x| 2^-44, which is far less than the distance from x to the next float."""
     x = _less_quarter_turns(x, 4 * jnp.round(x * (0.5 / math.pi)))
-    x = jnp.where(jnp.abs(x) > 2**20, 0 * x, x)  # from 1e13 up, floats are a million turns apart
+    x = jnp.where(jnp.abs(x) > 2**22, 0 * x, x)  # from 4e13 up, floats are a million turns apart
     rounded = fma(x, 2 / math.pi, ROUNDER)
     r, quadrant = _less_quarter_turns(x, rounded - ROUNDER), _bits(rounded) + turns
     value = jnp.where(quadrant & 1 == 0, fma(r * r * r, horner(r * r, SIN), r), horner(r * r, COS))

@@ -96,8 +96,8 @@ class _Frame:
 
     def run(self) -> list[Array]:
         plan = analysis.plan_storage(self.block)
-        for self.position, op in enumerate(self.block.ops):
-            due = plan.get(self.position, [])
+        for position, op in enumerate(self.block.ops):
+            self.position, due = position, plan.get(position, [])
             if op.name in FOLD_RULES or op.name == "reduce":
                 self.fold(op, due)
                 continue
@@ -216,7 +216,11 @@ class _Frame:
         on_the_way = self.destinations(var for var in due if var.shape == shape)
         fold = self.users_fold(op) if op.name == "reduce" else FOLD_RULES[op.name](b, op)
         operands = [self.arrays[var] for var in op.inputs[: len(op.outputs)]]
-        axes = [op.params["axis"]] if running else sorted(op.params.get("axes", op.params.get("dimensions")))
+        axes = (
+            [op.params["axis"]]
+            if running
+            else sorted(op.params["dimensions" if op.name == "reduce" else "axes"])
+        )
         kept = [axis for axis in range(len(shape)) if axis not in axes]
         results = [self.buffer_for(var) for var in op.outputs]
         totals = [self.memory.buffer(1, value.kind, op.outputs[0].per_lane) for value in fold.start]

@@ -83,8 +83,8 @@ class IndexAgent(SampleMeanAgent):
         """Some statistics cost time at every step, so they are kept only for an index that reads them."""
         stats, names = Tally.empty(spec).stats(), ("variance", "width")
 
-        def index(*vectors: Array) -> Array:
-            return self.index(key, stats._replace(**dict(zip(names, vectors, strict=True))), jnp.float32(1))
+        def index(variance: Array, width: Array) -> Array:
+            return self.index(key, stats._replace(variance=variance, width=width), jnp.float32(1))
 
         jaxpr = jax.make_jaxpr(index)(stats.variance, stats.width).jaxpr
         read = {id(x) for x in (*jaxpr.outvars, *(x for eqn in jaxpr.eqns for x in eqn.invars))}

@@ -50,7 +50,7 @@ class Tally(NamedTuple):
     def empty(
         cls, spec: Spec, *, variance: bool = False, width: bool = False, initial: ArrayLike | None = None
     ) -> "Tally":
-        """`variance` and `width` say whether to keep those. `initial` is each arm's mean until its first reward."""
+        """The flags say what to keep. `initial` stands as each arm's mean until its first reward."""
         zeros, counts = Sum.of(0, (spec.actions,)), jnp.zeros(spec.actions, jnp.int32)
         binary = spec.rewards == "binary"
         return cls(
