@@ -73,7 +73,7 @@ def _is_key(x: Any) -> bool:
 class Simulator:
     """The two kernels of one structure. They work on plain arrays, with keys as raw words.
 
-    Tracing happens on construction, and tells how much memory a trial takes. `compile` does the rest.
+    Construction traces, and so finds the engine and the memory needed. `compile` does the rest.
     """
 
     def __init__(self, structure: Structure, engine: Engine, by_episode: bool) -> None:
@@ -90,50 +90,40 @@ class Simulator:
             state = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in begin.out_info]
             self.rows, self.width = self.unflatten(state).curves.shape
             stretch = Stretch(jax.ShapeDtypeStruct((self.rows + 1,), np.int32), scalar, scalar)
-            self._traced = [begin, jax.jit(self._advance).trace(*shared, stretch, state)]
-            self._shared = [len(numbers) + 2, len(numbers) + 2 + len(stretch)]
+            advance = jax.jit(self._advance).trace(*shared, stretch, state)
             self.trial_bytes = sum(math.prod(x.shape) * x.dtype.itemsize for x in state)
-            self._kernels: list[Any] = []
-            self.engine, self.reason = engine, f"engine={engine!r} was asked for"
-            self._programs = [] if engine == "xla" else self._translate()
+            self._choose_engine(engine, begin, advance, shared_count=len(numbers) + 2)
+        self.scratch_bytes = max(kernel.scratch_bytes for kernel in self._kernels)
 
-    def _translate(self) -> list[Any]:
-        try:
-            programs = [fuse.translate(traced, GENERATOR) for traced in self._traced]
-        except fuse.Unsupported as unsupported:
-            reason = f"the fused engine cannot compile {unsupported}"
-            if self.engine == "fused":
-                raise InputError(f"{reason}. Use engine='auto' or engine='xla'.") from None
-            self.engine, self.reason = "xla", reason
-            return []
-        if self.engine == "auto":
-            self.engine, self.reason = "fused", "every operation fuses"
-        return programs
-
-    @functools.cached_property
-    def lanes(self) -> int:
-        """The number of trials in a group, a power of two."""
+    def _choose_engine(self, engine: Engine, begin: Any, advance: Any, shared_count: int) -> None:
+        """Sets `engine`, the `reason` for it, and `lanes`: the trials in a group, a power of two."""
         state_bytes = self.trial_bytes - 4 * self.rows * self.width
-        return fuse.choose_lanes(state_bytes) if self._programs else batch_width(state_bytes)
+        functions = [(begin, shared_count), (advance, shared_count + len(Stretch._fields))]
+        self.reason = "every operation fuses" if engine == "auto" else f"engine={engine!r} was asked for"
+        if engine != "xla":
+            self.engine, self.lanes = "fused", fuse.choose_lanes(state_bytes)
+            try:
+                self._kernels: list[Any] = [
+                    fuse.CpuKernel(
+                        fuse.translate(traced, GENERATOR), shared, self.lanes, in_place=traced is advance
+                    )
+                    for traced, shared in functions
+                ]
+                return
+            except fuse.Unsupported as unsupported:
+                self.reason = f"the fused engine cannot compile {unsupported}"
+                if engine == "fused":
+                    raise InputError(f"{self.reason}. Use engine='auto' or engine='xla'.") from None
+        self.engine, self.lanes = "xla", batch_width(state_bytes)
+        self._kernels = [XlaKernel(traced, shared, self.lanes) for traced, shared in functions]
 
     def compile(self) -> None:
-        if self._kernels:
-            return
-        lanes = self.lanes
-        if self._programs:
-            self._kernels = [
-                fuse.CpuKernel(program, shared, lanes, in_place=in_place)
-                for program, shared, in_place in zip(self._programs, self._shared, (False, True), strict=True)
-            ]
-        else:
-            with jax.enable_x64(False):
-                self._kernels = [
-                    XlaKernel(*pair, lanes) for pair in zip(self._traced, self._shared, strict=True)
-                ]
+        for kernel in self._kernels:
+            kernel.compile()
 
     def begin(self, shared: list[np.ndarray], numbers: np.ndarray) -> list[np.ndarray]:
         """The state of new trials. `shared` is the parameters, the seed's words and the horizon."""
-        return self._kernels[0](shared, [numbers.reshape(-1, self._kernels[0].lanes)])
+        return self._kernels[0](shared, [numbers.reshape(-1, self.lanes)])
 
     def advance(
         self, shared: list[np.ndarray], stretch: Stretch, state: list[np.ndarray]

@@ -35,7 +35,9 @@ def working_bytes(job: Job, jobs: int) -> tuple[int, int]:
     """Roughly the most memory that running the job takes, beside its record: for state, and for curves."""
     size = tile_size(job, jobs)
     tiles = -(-job.trials // size)
-    running = 4 * size * job.simulator.trial_bytes * min(thread_count(), tiles * jobs)
+    running = (4 * size * job.simulator.trial_bytes + job.simulator.scratch_bytes) * min(
+        thread_count(), tiles * jobs
+    )
     waiting = min(TILES_IN_FLIGHT * thread_count(), tiles * jobs) + tiles.bit_length() + 2
     return running, len(job.checkpoints) * (waiting * 16 * job.simulator.width + 12 * job.quantile_trials)
 

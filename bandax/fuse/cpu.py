@@ -15,6 +15,7 @@ from bandax.fuse.memory import element_bytes
 from bandax.fuse.program import Block
 
 CACHE_LINE = 64
+_ENTRY_POINT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
 _llvm_lock = threading.Lock()
 
 
@@ -56,11 +57,18 @@ class CpuKernel:
         self._tables: list[Any] = [var.constant for var in function.tables]
         self._results = [] if in_place else program.results
         self.source = _module(function, self.lanes)
-        self._engine = _machine_code(self.source)
-        signature = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_void_p)
-        self._entry = signature(self._engine.get_function_address("kernel"))
+        self._entry: Any = None
+
+    def compile(self) -> None:
+        """Make the machine code, which is the slow part. Until then the kernel only knows its needs."""
+        if self._entry is None:
+            with _llvm_lock:
+                if self._entry is None:  # another thread may have been first, and be running its code
+                    self._engine = _machine_code(self.source)
+                    self._entry = _ENTRY_POINT(self._engine.get_function_address("kernel"))
 
     def __call__(self, shared: Sequence[np.ndarray], per_lane: Sequence[np.ndarray]) -> list[np.ndarray]:
+        self.compile()
         groups = len(per_lane[0])
         results = [aligned_empty((groups, *var.shape, self.lanes), var.dtype) for var in self._results]
         arrays = [*self._tables, *shared, *per_lane, *results]
@@ -131,17 +139,16 @@ _PASSES = ("sroa", "instruction_combine", "simplify_cfg", "new_gvn", "instructio
 
 
 def _machine_code(source: str) -> Any:
-    with _llvm_lock:
-        features = _host_features().flatten()
-        target = llvm.Target.from_triple(llvm.get_process_triple())
-        machine = target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
-        module = llvm.parse_assembly(source, llvm.create_context())
-        module.triple, module.data_layout = machine.triple, str(machine.target_data)
-        module.verify()
-        passes = llvm.create_new_module_pass_manager()
-        for name in _PASSES:
-            getattr(passes, f"add_{name}_pass")()
-        passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
-        engine = llvm.create_mcjit_compiler(module, machine)
-        engine.finalize_object()
-        return engine
+    features = _host_features().flatten()
+    target = llvm.Target.from_triple(llvm.get_process_triple())
+    machine = target.create_target_machine(llvm.get_host_cpu_name(), features, opt=2, jit=True)
+    module = llvm.parse_assembly(source, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    passes = llvm.create_new_module_pass_manager()
+    for name in _PASSES:
+        getattr(passes, f"add_{name}_pass")()
+    passes.run(module, llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options()))
+    engine = llvm.create_mcjit_compiler(module, machine)
+    engine.finalize_object()
+    return engine
