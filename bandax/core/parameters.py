@@ -92,8 +92,11 @@ def _cast_scalar(value: Any, kind: type) -> Any:
     if not isinstance(value, numbers.Real) or isinstance(value, bool) != (kind is bool):
         return _UNFIT
     if kind is int:
-        return int(value) if value % 1 == 0 else _UNFIT
-    return _UNFIT if math.isnan(value) else kind(value)
+        return math.floor(value) if value % 1 == 0 else _UNFIT
+    try:
+        return _UNFIT if math.isnan(value) else kind(value)
+    except OverflowError:  # an integer beyond the largest float
+        return _UNFIT
 
 
 def allowed(annotation: Any) -> str:

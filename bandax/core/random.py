@@ -10,7 +10,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
-from bandax.core import draws, gamma as _gamma
+from bandax.core import draws
+from bandax.core import gamma as _gamma
 from bandax.core.choice import any_of, argmax, epsilon_greedy
 from bandax.core.softmax import boltzmann
 from bandax.core.threefry import at_step, interleave, words
@@ -69,11 +70,14 @@ def bernoulli(key: Array, p: ArrayLike = 0.5, shape: Shape | None = None) -> Arr
 
 def randint(key: Array, shape: Shape, minval: ArrayLike, maxval: ArrayLike) -> Array:
     """An integer from minval up to, and not including, maxval."""
-    return minval + draws.below(_words(key, shape), jnp.broadcast_to(jnp.subtract(maxval, minval), shape))
+    count = jnp.broadcast_to(jnp.subtract(maxval, minval), shape)
+    return draws.below(_words(key, shape), count) + minval
 
 
 def categorical(key: Array, logits: Array) -> Array:
-    """An index i of a vector, with probability proportional to exp(logits[i])."""
+    """An index i along the last axis, with probability proportional to exp(logits[..., i])."""
+    if logits.ndim > 1:
+        return jax.vmap(categorical)(jax.random.split(key, len(logits)), logits)
     return boltzmann(key, logits)
 
 

@@ -31,7 +31,8 @@ def sweep(values: Iterable[Any] | Mapping[Any, Any], name: str | None = None) ->
     >>> bx.UCB(c=bx.sweep([0.5, 1.0]))
     UCB(c=sweep([0.5, 1.0]))
     """
-    if isinstance(values, str | bytes | set) or not isinstance(values, Iterable):
+    is_scalar = not isinstance(values, Iterable) or getattr(values, "ndim", 1) == 0
+    if is_scalar or isinstance(values, str | bytes | set):
         raise InputError(f"sweep takes a list or a dict of values, but was given {values!r}.")
     if name is not None and not (isinstance(name, str) and name.isidentifier()):
         raise InputError(f"A sweep's name must be letters, digits and underscores, but is {name!r}.")

@@ -1,6 +1,7 @@
 """Finds the sweeps in a study, names their dimensions, and builds each point."""
 
 import collections
+import functools
 import itertools
 import math
 import numbers
@@ -62,15 +63,17 @@ class Grid:
     def points(self) -> Iterator[dict[str, Any]]:
         """The parts at each point, in row-major order. A part is built once for each value it takes."""
         axis = {path: i for i, group in enumerate(self._groups) for path in group}
+
+        def pick(point: tuple[int, ...], path: Path, sweep: Sweep) -> Any:
+            return sweep.values[point[axis[path]]]
+
         built: dict[Any, Any] = {}
         for point in itertools.product(*map(range, self.shape)):
             parts = {}
             for name, part in self._parts.items():
                 key = (name, *(point[i] for path, i in axis.items() if path[0] == name))
                 if key not in built:
-                    built[key] = _replace_sweeps(
-                        part, (name,), lambda p, s, at=point: s.values[at[axis[p]]], True
-                    )  # type: ignore[misc]
+                    built[key] = _replace_sweeps(part, (name,), functools.partial(pick, point), build=True)
                 parts[name] = built[key]
             yield parts
 
@@ -122,4 +125,9 @@ def _coordinate(values: tuple[Any, ...]) -> np.ndarray:
     values = tuple(value.item() if getattr(value, "ndim", None) == 0 else value for value in values)
     if all(isinstance(value, numbers.Real) for value in values):
         return np.array(values)
-    return np.array([str(value.tolist() if isinstance(value, np.ndarray) else value) for value in values])
+    return np.array([_label(value) for value in values])
+
+
+def _label(value: Any) -> str:
+    """A function goes by its name, since its text holds an address that changes from run to run."""
+    return getattr(value, "__name__", None) or str(value.tolist() if isinstance(value, np.ndarray) else value)

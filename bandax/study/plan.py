@@ -2,7 +2,7 @@
 
 import collections
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -42,7 +42,7 @@ def named_agents(agents: Any) -> dict[str, Any]:
     if isinstance(agents, Mapping):
         named = {str(name): agent for name, agent in agents.items()}
     else:
-        agents = list(agents) if isinstance(agents, list | tuple) else [agents]
+        agents = list(agents) if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
         classes = [_class_name(agent) for agent in agents]
         named = {
             name if classes.count(name) == 1 else repr(a): a for name, a in zip(classes, agents, strict=True)
@@ -79,10 +79,10 @@ def plan(
     if (size := sum(grid.size for grid in grids.values())) > MOST_SWEEP_POINTS:
         raise InputError(f"A study may have {MOST_SWEEP_POINTS:,} sweep points, but this one has {size:,}.")
     points = {
-        name: [_checked_point(name, parts, unit) for parts in grid.points()] for name, grid in grids.items()
+        name: [checked_point(name, parts, unit) for parts in grid.points()] for name, grid in grids.items()
     }
     every_point = [point for own in points.values() for point in own]
-    measures = _checked_measures({id(point.environment): point.environment for point in every_point})
+    measures = checked_measures({id(point.environment): point.environment for point in every_point})
     lengths = {point.length for point in every_point}
     checkpoints = checked_checkpoints(checkpoints, max(lengths))
     _require_memory({"checkpoints": 64 * size * most_checkpoints(checkpoints, lengths)})
@@ -114,7 +114,7 @@ def plan(
     return plans
 
 
-def _checked_point(name: str, parts: dict[str, Any], unit: str) -> Point:
+def checked_point(name: str, parts: dict[str, Any], unit: str) -> Point:
     for part, kind in (("environment", Environment), ("agent", Agent)):
         if isinstance(given := parts[part], type) and issubclass(given, kind):
             raise InputError(
@@ -136,7 +136,7 @@ def _checked_point(name: str, parts: dict[str, Any], unit: str) -> Point:
     return point
 
 
-def _checked_measures(environments: dict[int, Environment]) -> Mapping[str, Measure]:
+def checked_measures(environments: dict[int, Environment]) -> Mapping[str, Measure]:
     first, *others = environments.values()
     measures = first.measures()
     if any(other.measures() != measures for other in others):
@@ -193,9 +193,9 @@ def _memory_needed(jobs: list[Job], checkpoints: int) -> dict[str, int]:
 
 
 def _require_memory(needed: dict[str, int]) -> None:
-    available = psutil.virtual_memory().available
-    if sum(needed.values()) > available:
+    total, available = sum(needed.values()), psutil.virtual_memory().available
+    if total > available:
         raise InputError(
-            f"This study needs about {sum(needed.values()) / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB "
-            f"is free. Use fewer {max(needed, key=needed.__getitem__)}, or fewer sweep points."
+            f"This study needs about {total / 1e9:,.1f} GB of memory, and {available / 1e9:,.1f} GB is free. "
+            f"Use fewer {max(needed, key=needed.__getitem__)}, or fewer sweep points."
         )

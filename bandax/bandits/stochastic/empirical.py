@@ -50,7 +50,7 @@ class Empirical(StochasticBandit):
         self.labels = checked_labels(labels, self.arms)
         by_arm = []
         for arm, own in zip(self.coordinates()["arm"], rewards, strict=True):
-            own = checked_array(f"rewards[{arm!r}]", own, Real)
+            own = checked_array(f"rewards[{arm!r}]", _as_numbers(own), Real)
             if own.ndim == 0 or own.size == 0:
                 raise InputError(f"arm {arm!r} has no list of rewards: it has {own.tolist()}.")
             by_arm.append(np.sort(own))  # so that the order of a table's rows does not matter
@@ -85,3 +85,12 @@ class Empirical(StochasticBandit):
         fraction = words[0] * count
         carries = fraction + lax.mulhi(words[1], count) < fraction
         return law.rewards[law.starts[arm] + draws.below(words[0], count) + carries.astype(jnp.int32)]
+
+
+def _as_numbers(rewards: Any) -> Any:
+    """True and False are good rewards, though not good parameters. Anything unfit is left to be named."""
+    try:
+        array = np.asarray(rewards)
+    except ValueError:  # ragged
+        return rewards
+    return array.astype(np.float64) if array.dtype.kind in "bfiu" else rewards
