@@ -1,0 +1,161 @@
+import inspect
+import itertools
+import pathlib
+import re
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import bandax as bx
+from bandax import check_agent, check_environment
+from tests.toys import MEANS, Adversary, Always, Chain, Delayed, QLearner, Stateless
+
+ARGUMENTS = {
+    bx.ExploreFirst: (3,),
+    bx.Bernoulli: (bx.priors.Beta(1, 1), 3),
+    bx.Gaussian: ([0.0, 1.0], [1.0, 2.0]),
+    bx.Empirical: ({"a": [0.1, 0.7], "b": [-3.3]},),
+}
+
+
+def exported(base):
+    classes = (value for value in vars(bx).values() if isinstance(value, type) and issubclass(value, base))
+    return [cls for cls in classes if not (inspect.isabstract(cls) or cls.__abstractmethods__)]
+
+
+@pytest.mark.parametrize("kind", exported(bx.Agent))
+def test_every_exported_agent_conforms(kind):
+    assert check_agent(kind(*ARGUMENTS.get(kind, ()))) is None
+
+
+@pytest.mark.parametrize("kind", exported(bx.Environment))
+def test_every_exported_problem_conforms(kind):
+    assert check_environment(kind(*ARGUMENTS[kind])) is None
+
+
+@pytest.mark.parametrize(
+    "toy", [Adversary(), Delayed(bx.Bernoulli(MEANS), 3, 2), Chain(0.2, states=50)], ids=type
+)
+def test_the_toys_conform(toy):
+    assert check_environment(toy) is None
+
+
+class FirstTie(bx.Greedy):
+    def choose(self, key, tally, t):
+        return jnp.argmax(tally.mean)
+
+
+class GrowsItsState(Always):
+    def init(self, key, spec):
+        return jnp.int32(0)
+
+    def update(self, key, state, feedback, t):
+        return state + feedback.reward
+
+
+class ActsInFloats(Stateless):
+    def act(self, key, state, observation, t):
+        return jax.random.uniform(key)
+
+
+class UsesNumpyRandom(Stateless):
+    def act(self, key, state, observation, t):
+        return jnp.argmax(np.random.default_rng().random(4))
+
+
+class HidesNaN(Always):
+    def init(self, key, spec):
+        return jnp.float32(0)
+
+    def update(self, key, state, feedback, t):
+        return state / state
+
+
+class KeepsStateOutside(Stateless):
+    def act(self, key, state, observation, t, calls=itertools.count()):  # noqa: B008
+        def choose(t):
+            return np.int32(next(calls) // 7 % 4)
+
+        return jax.pure_callback(choose, jax.ShapeDtypeStruct((), np.int32), t, vmap_method="sequential")
+
+
+@pytest.mark.parametrize(
+    ("agent", "error", "cause"),
+    [
+        (FirstTie(), AssertionError, "FirstTie on Bernoulli depends on the order of the actions"),
+        (Always(4), AssertionError, "'Always', trial 0: the agent chose 4, which is not an action"),
+        (HidesNaN(), AssertionError, "HidesNaN's state holds a NaN"),
+        (UsesNumpyRandom(), AssertionError, "UsesNumpyRandom on Bernoulli is not reproducible"),
+        (KeepsStateOutside(), AssertionError, "changes with the number of trials or the checkpoints"),
+        (GrowsItsState(), bx.InputError, r"GrowsItsState.update must keep .* int32\[\] into float32\[\]"),
+        (ActsInFloats(), bx.InputError, "ActsInFloats.act must return integers"),
+        (bx.UCB, bx.InputError, "Call it"),
+        (bx.UCB(bx.sweep([1, 2])), bx.InputError, "no sweep"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_broken_agent_fails_with_the_cause(agent, error, cause):
+    with pytest.raises(error, match=cause):
+        check_agent(agent)
+
+
+def test_an_agent_may_be_meant_to_prefer_an_action():
+    with pytest.raises(AssertionError, match="order of the actions"):
+        check_agent(Always(1))
+    check_agent(Always(1), symmetric=False)
+
+
+class PaysHalf(bx.Bernoulli):
+    def reward(self, words, law, arm):
+        return super().reward(words, law, arm) / 2
+
+
+class OverstatesItsBounds(bx.Gaussian):
+    def spec(self):
+        return bx.Spec.bounded(self.arms, -3.0, 3.0)
+
+
+class WalksOffItsStates(Chain):
+    def spec(self):
+        return bx.Spec.binary(2, observations=self.states - 1, episode_limit=self.limit)
+
+
+class ForgetsAMeasure(Adversary):
+    def read(self, key, state, learner, t):
+        return {}
+
+
+class HasNoPrimary(Adversary):
+    def measures(self):
+        return {"reward": bx.Total("Reward")}
+
+
+@pytest.mark.parametrize(
+    ("environment", "error", "cause"),
+    [
+        (PaysHalf(MEANS), AssertionError, "PaysHalf.step gives rewards outside its spec: binary"),
+        (OverstatesItsBounds([0.0]), AssertionError, "outside its spec: bounded rewards from -3.0 to 3.0"),
+        (WalksOffItsStates(states=50), AssertionError, "observations outside its spec"),
+        (Delayed(bx.Bernoulli(MEANS), batch=20), AssertionError, "more than it holds"),
+        (ForgetsAMeasure(), bx.InputError, r"ForgetsAMeasure.read must give the measures \['regret'\]"),
+        (HasNoPrimary(), bx.InputError, "HasNoPrimary must mark exactly one measure"),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_broken_environment_fails_with_the_cause(environment, error, cause):
+    with pytest.raises(error, match=cause):
+        check_environment(environment)
+
+
+def test_the_order_of_actions_is_checked_in_episodic_problems_too():
+    with pytest.raises(AssertionError, match="QLearner on Chain depends on the order of the actions"):
+        check_agent(QLearner(), Chain(states=50))
+
+
+def test_the_examples_of_own_agents_run_fuse_and_conform():
+    page, names = pathlib.Path(__file__).parents[2] / "docs" / "own-agents.md", {"__name__": __name__}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)), names)
+    played = bx.run(names["Switching"](), names["WinStayLoseShift"](), horizon=1000, engine="fused")
+    assert played["WinStayLoseShift"].regret[-1] == pytest.approx(1000 * 0.2 * 0.6, rel=0.03)
