@@ -194,7 +194,11 @@ def stats_of(successes, pulls):
         "shortfall": shortfall,
         "spec": bx.Spec.binary(len(mean)),
     }
-    return bx.Stats(**dict.fromkeys(bx.Stats._fields) | known | {"width": np.float32(pulls**-0.5)})
+    return bx.Stats(
+        **dict.fromkeys(bx.Stats._fields)
+        | known
+        | {"width": np.float32(pulls**-0.5), "variance": mean * shortfall}
+    )
 
 
 @pytest.mark.parametrize("pulls", [1, 10, 1000, 10**5, 10**7, 10**9])
@@ -214,3 +218,11 @@ def test_the_kl_index_solves_its_equation(pulls):
 def test_an_agent_that_needs_bounded_rewards_refuses_others(agent):
     with pytest.raises(bx.InputError, match=r"'agent' cannot play Gaussian: .* needs bounded rewards"):
         play(bx.Gaussian(MEANS), agent, horizon=10)
+
+
+def test_ucb_tuned_narrows_with_the_variance_once_an_arm_has_many_pulls():
+    # Below about 32 ln t pulls the cap of 1/4 binds, so short trials never see the variance.
+    means, budget = np.array([0.01, 0.1, 0.5]), np.log(1e6) / 1e5
+    index = bx.UCBTuned().index(None, stats_of(means * 1e5, [1e5] * 3), np.float32(1e6))
+    bounds = [0.0099 + np.sqrt(2 * budget), 0.09 + np.sqrt(2 * budget), 1 / 4]
+    np.testing.assert_allclose(index, means + np.sqrt(budget * np.array(bounds)), rtol=1e-6)
