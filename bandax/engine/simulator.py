@@ -40,7 +40,7 @@ class Structure:
 
 
 def separate(agent: Agent, environment: Environment) -> tuple[Structure, list[np.ndarray]]:
-    leaves, tree = jax.tree.flatten((agent, environment))
+    leaves, tree = jax.tree.flatten((agent, environment), is_leaf=lambda x: x is None)
     kept, numbers = [], []
     for leaf in leaves:
         if isinstance(leaf, Sweep | Template):
@@ -98,16 +98,16 @@ class Simulator:
     def _choose_engine(self, engine: Engine, begin: Any, advance: Any, shared_count: int) -> None:
         """Sets `engine`, the `reason` for it, and `lanes`: the trials in a group, a power of two."""
         state_bytes = self.trial_bytes - 4 * self.rows * self.width
-        functions = [(begin, shared_count), (advance, shared_count + len(Stretch._fields))]
+        shared = shared_count, shared_count + len(Stretch._fields)
         self.reason = "every operation fuses" if engine == "auto" else f"engine={engine!r} was asked for"
         if engine != "xla":
             self.engine, self.lanes = "fused", fuse.choose_lanes(state_bytes)
             try:
+                first = fuse.translate(begin, GENERATOR)
+                onward = fuse.translate(advance, GENERATOR, begun_by=first)
                 self._kernels: list[Any] = [
-                    fuse.CpuKernel(
-                        fuse.translate(traced, GENERATOR), shared, self.lanes, in_place=traced is advance
-                    )
-                    for traced, shared in functions
+                    fuse.CpuKernel(first, shared[0], self.lanes),
+                    fuse.CpuKernel(onward, shared[1], self.lanes, in_place=True),
                 ]
                 return
             except fuse.Unsupported as unsupported:
@@ -115,7 +115,7 @@ class Simulator:
                 if engine == "fused":
                     raise InputError(f"{self.reason}. Use engine='auto' or engine='xla'.") from None
         self.engine, self.lanes = "xla", batch_width(state_bytes)
-        self._kernels = [XlaKernel(traced, shared, self.lanes) for traced, shared in functions]
+        self._kernels = [XlaKernel(begin, shared[0], self.lanes), XlaKernel(advance, shared[1], self.lanes)]
 
     def compile(self) -> None:
         for kernel in self._kernels:

@@ -15,7 +15,7 @@ from bandax.engine.job import QUANTILES, Estimate, Job, Record
 from bandax.engine.moments import MomentTree
 from bandax.engine.tiles import Pace, Tile, TileRecord
 
-TILE_TRIALS = 256
+TILE_TRIALS = 1024
 TILE_BYTES = 4 * 2**20
 TILES_IN_FLIGHT = 3  # for each thread
 
@@ -44,6 +44,9 @@ def working_bytes(job: Job, jobs: int) -> tuple[int, int]:
 
 def run_jobs(jobs: Sequence[Job], report: Callable[[int], None]) -> Generator[Record, None, None]:
     """Each job's record, in order. `report` hears, now and then, how many trial-rounds are done."""
+    # glibc hands freed memory back to the system, and the next tile faults it in again, which can take a
+    # quarter of a run. Once it has seen a large block freed, it keeps that much.
+    np.empty(4 * TILE_BYTES, np.uint8)
     threads, cancelled = thread_count(), threading.Event()
     tiles = (tile for job in jobs for tile in _tiles(job, tile_size(job, len(jobs))))
     running: collections.deque[tuple[Tile, concurrent.futures.Future]] = collections.deque()

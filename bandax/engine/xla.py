@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
 
-LANES = 256
+LANES = 128  # wider, XLA hands a step's small operations to other threads, which costs more than it saves
 BATCH_BYTES = 16 * 2**20
 
 

@@ -1,7 +1,6 @@
 """From a jaxpr to the compiler's own program. What differs between JAX versions ends here."""
 
 import functools
-from collections import ChainMap
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +12,7 @@ from jax.extend.core import Literal
 from bandax.fuse.expansions import EXPANSIONS, over_leading_axes
 from bandax.fuse.lowering import OPERATIONS
 from bandax.fuse.program import KINDS, Block, Op, Unsupported, Var, prune
+from bandax.fuse.sharing import share_equal_values
 
 # An array of keys becomes one variable for each word of a key; any other array becomes one variable.
 Words = tuple[Var, ...]
@@ -38,8 +38,12 @@ class KeyGenerator:
     fold_in: Callable[..., jax.Array]
 
 
-def translate(traced: jax.stages.Traced, generator: KeyGenerator) -> Block:
-    """The program for a traced function. Raises `Unsupported`, naming the operation at fault."""
+def translate(traced: jax.stages.Traced, generator: KeyGenerator, begun_by: Block | None = None) -> Block:
+    """The program for a traced function. Raises `Unsupported`, naming the operation at fault.
+
+    `begun_by` promises that the last parameters are a state, which is only ever the results of that
+    program or of this one.
+    """
     closed, translator = traced.lojax.jaxpr, _Translator(generator)
     arguments = [translator.fresh(aval) for aval in closed.in_avals]
     program = translator.block(closed, arguments, parameters=_flat(arguments))
@@ -49,6 +53,8 @@ def translate(traced: jax.stages.Traced, generator: KeyGenerator) -> Block:
     for var in (*program.parameters, *program.results):
         if var.dtype not in KINDS:
             raise Unsupported(f"an array of type {var.dtype}")
+    share_equal_values(program, begun_by.results if begun_by else ())
+    prune(program)
     return program
 
 
@@ -97,7 +103,6 @@ class _Translator:
         self.generator = generator
         self.expansions = EXPANSIONS | _key_expansions(generator)
         self.ops: list[Op] = []
-        self.known: ChainMap[Hashable, Var] = ChainMap()
         self.scalars: dict[Hashable, Var] = {}
 
     def fresh(self, aval: Any) -> Words:
@@ -115,9 +120,9 @@ class _Translator:
         return (var if aval.shape else self.scalars.setdefault((var.dtype, array.tobytes()), var),)
 
     def block(self, closed: Any, arguments: Sequence[Words], parameters: Sequence[Var] = ()) -> Block:
-        outer, self.ops, self.known = self.ops, [], self.known.new_child()
+        outer, self.ops = self.ops, []
         block = Block(list(parameters), self.ops, _flat(self.inline(closed, arguments)))
-        self.ops, self.known = outer, self.known.parents
+        self.ops = outer
         return block
 
     def inline(self, closed: Any, arguments: Sequence[Words]) -> list[Words]:
@@ -154,15 +159,12 @@ class _Translator:
         return [tuple(self.emit(name, x, out, params) for x, out in zip(by_word, outputs[0], strict=True))]
 
     def emit(self, name: str, inputs: list[Var], output: Var, params: dict[str, Any]) -> Var:
-        """Add an operation, unless it does nothing or its result is known already."""
+        """Add an operation, unless it does nothing."""
         unchanged = inputs and (inputs[0].shape, inputs[0].dtype) == (output.shape, output.dtype)
         if unchanged and name in ("convert_element_type", "broadcast_in_dim", "slice"):
             return inputs[0]
-        signature = (name, tuple(inputs), output.shape, output.dtype, tuple(params.items()))
-        if signature not in self.known:
-            self.ops.append(Op(name, inputs, [output], params))
-            self.known[signature] = output
-        return self.known[signature]
+        self.ops.append(Op(name, inputs, [output], params))
+        return output
 
     def cond(self, params: dict[str, Any], inputs: list[Words], outputs: list[Words]) -> list[Words]:
         if (platforms := params.get("branches_platforms")) is not None:

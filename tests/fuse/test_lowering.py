@@ -1,5 +1,6 @@
 """Control flow under masks, updates in place, and what is refused."""
 
+import functools
 import re
 
 import jax
@@ -155,3 +156,24 @@ def test_a_kernel_refuses_arrays_that_it_would_misread():
     ):
         with pytest.raises(TypeError, match="expected contiguous"):
             kernel([], [wrong])
+
+
+def test_carries_that_change_alike_are_kept_once():
+    def function(n, *, twin):
+        def count(i, tables):
+            return tables[0].at[i].add(1), tables[1].at[i].add(twin)
+
+        return lax.fori_loop(0, n, count, (jnp.zeros(50, int), jnp.zeros(50, int)))
+
+    n = samples("i", ())
+    for twin, scatters in [(1, 1), (2, 2)]:
+        own = functools.partial(function, twin=twin)
+        assert sum(op.name == "scatter-add" for op in program(own, (), [n]).walk()) == scatters
+        assert_like_vmap(own, n)
+
+
+def test_carries_that_part_only_after_some_turns_stay_apart():
+    def function(n):
+        return lax.fori_loop(0, n, lambda _, c: (c[1], c[2], c[3], c[3] + 1), (n, n, n, n))
+
+    assert_like_vmap(function, samples("i", ()))
