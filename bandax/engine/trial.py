@@ -14,6 +14,7 @@ from jax import Array, lax
 
 from bandax.core import threefry
 from bandax.core.errors import InputError
+from bandax.core.hints import computed_once
 from bandax.core.measures import Total
 from bandax.core.protocols import Agent, Environment, Feedback, Learner, Outcome
 from bandax.core.sums import Sum
@@ -121,7 +122,7 @@ class TrialLoop:
                 f"{type(self.agent).__name__}.act must return integers of shape {self.spec.action_shape}, "
                 f"but returns {action.dtype} of shape {action.shape}."
             )
-        action = action.astype(jnp.int32)
+        action = computed_once(action.astype(jnp.int32))
         return action, self.environment.step(self.key(Purpose.STEP, t), world, action, t)
 
     def _step(self, trial: Trial, t: Array) -> tuple[Trial, Array]:

@@ -13,6 +13,7 @@ import pandas as pd
 
 from bandax.core.component import parameters
 from bandax.core.sweep import Sweep, Template
+from bandax.study.grid import Grid
 
 LIBRARIES = ("bandax", "jax", "jaxlib", "llvmlite", "equinox", "numpy", "xarray")
 
@@ -24,7 +25,11 @@ def describe(value: Any) -> Any:
         return {"sweep": describe(values)} | ({"name": value.name} if value.name else {})
     if isinstance(value, Template):
         owner = getattr(value.build, "__self__", value.build)
-        return {"kind": owner.__name__} | describe(value.arguments)
+        call = {"kind": owner.__name__} | describe(value.arguments)
+        if owner is value.build:
+            return call
+        # A method such as `from_table` reads data that its arguments only point to.
+        return call | {"points": [describe(point["part"]) for point in Grid({"part": value}).points()]}
     if isinstance(value, pd.DataFrame | pd.Series):
         return describe(value.to_dict("list") if value.ndim == 2 else value.to_dict())
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

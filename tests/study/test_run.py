@@ -15,6 +15,7 @@ import xarray as xr
 
 import bandax as bx
 from bandax.engine import tiles, workers
+from bandax.engine.simulator import separate
 from tests.toys import MEANS, Always, Chain, Cycle, Stateless, play
 
 PROBLEM = bx.Gaussian(bx.priors.Normal(0, 1), arms=4)
@@ -275,6 +276,7 @@ def settings():
     return dict(jax.config.values), dict(dict.items(matplotlib.rcParams)), numpy.geterr(), own
 before = settings()
 import bandax as bx
+from bandax.engine.simulator import separate
 bx.run(bx.Bernoulli([0.5]), bx.Uniform(), horizon=1, trials=1)
 for old, new in zip(before, settings()):
     assert {name: new[name] for name in old} == old
@@ -288,6 +290,7 @@ def test_ctrl_c_stops_a_study_that_would_take_days(engine):
     script = f"""
 import signal, threading
 import bandax as bx
+from bandax.engine.simulator import separate
 signal.signal(signal.SIGINT, signal.default_int_handler)
 study = dict(environment=bx.Bernoulli([0.1, 0.5]), agents=bx.Uniform(), engine={engine!r})
 bx.run(**study, horizon=1, trials=1)
@@ -301,3 +304,15 @@ bx.run(**study, horizon=2**31 - 1, trials=100_000)
             assert "KeyboardInterrupt" in process.communicate(timeout=30)[1]
         finally:
             process.kill()
+
+
+def test_the_study_keeps_the_data_of_a_swept_table(tmp_path):
+    (tmp_path / "log.csv").write_text("item,click,sale\na,1,0\nb,0,0\nb,1,1\n")
+    problem = bx.Empirical.from_table(tmp_path / "log.csv", arm="item", reward=bx.sweep(["click", "sale"]))
+    points = bx.run(problem, bx.UCB(), horizon=5, trials=2).study["environment"]["points"]
+    assert [point["rewards"] for point in points] == [[[1], [0, 1]], [[0], [0, 1]]]
+
+
+def test_labels_do_not_recompile():
+    plain, labelled = bx.Bernoulli([0.1, 0.2]), bx.Bernoulli({"a": 0.3, "b": 0.4})
+    assert separate(bx.UCB(), plain)[0] == separate(bx.UCB(), labelled)[0]

@@ -13,6 +13,7 @@ from jax import Array
 from bandax.core import threefry
 from bandax.core.component import derived
 from bandax.core.errors import InputError
+from bandax.core.hints import computed_once
 from bandax.core.measures import Final, Measure, Reading, Total
 from bandax.core.parameters import Bounds, checked, checked_array
 from bandax.core.priors import Prior
@@ -75,7 +76,7 @@ class StochasticBandit(Environment):
         instance, pulls = self._instance(state), state.pulls[action] + 1
         # The n-th pull of an arm has the same noise whoever makes it, and whenever.
         words = threefry.words(threefry.at_step(state.noise, pulls), action)
-        reward = self.reward(words, instance.law, action).astype(jnp.float32)
+        reward = computed_once(self.reward(words, instance.law, action).astype(jnp.float32))
         terms = {"reward": reward, "realised_regret": instance.best - reward}
         return Outcome(
             state._replace(pulls=state.pulls.at[action].set(pulls)), Feedback(action, reward), terms
