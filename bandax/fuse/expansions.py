@@ -47,6 +47,25 @@ def scan(*operands: Array, jaxpr: Any, length: int, reverse: bool, **params: Any
     return [*carry, *stacks]
 
 
+def batched_while(
+    *operands: Array, cond_jaxpr: Any, body_jaxpr: Any, cond_nconsts: int, body_nconsts: int, **_: Any
+) -> list[Array]:
+    """Under `vmap`, a loop's test gives an array, and each element of the carry stops when its own fails."""
+    constants = cond_nconsts + body_nconsts
+
+    def going(carry: list[Array]) -> Array:
+        return jaxpr_as_fun(cond_jaxpr)(*operands[:cond_nconsts], *carry)[0]
+
+    def turn(carry: list[Array]) -> list[Array]:
+        mask, results = going(carry), jaxpr_as_fun(body_jaxpr)(*operands[cond_nconsts:constants], *carry)
+        return [
+            lax.select(lax.broadcast_in_dim(mask, old.shape, range(mask.ndim)), new, old)
+            for new, old in zip(results, carry, strict=True)
+        ]
+
+    return lax.while_loop(lambda carry: going(carry).any(), turn, list(operands[constants:]))
+
+
 def integer_pow(x: Array, *, y: int) -> Array:
     if y < 0:
         return 1 / integer_pow(x, y=-y)
@@ -147,6 +166,7 @@ _ELEMENTWISE: dict[str, Callable] = {
 
 EXPANSIONS: dict[str, Callable] = {
     **{name: _ignoring_params(function) for name, function in _ELEMENTWISE.items()},
+    "batched_while": batched_while,
     "cholesky": linear_algebra.cholesky,
     "custom_linear_solve": linear_algebra.custom_linear_solve,
     "dot_general": linear_algebra.dot_general,

@@ -188,6 +188,7 @@ class Array:
         return value
 
     def only(self) -> Value:
+        assert math.prod(self.shape) == 1
         return self.at((constant(0),) * len(self.shape))
 
     def move_to(self, buffer: Buffer) -> None:

@@ -143,6 +143,8 @@ class _Translator:
             return self.inline(params[CALLS[name]], inputs)
         if name in IDENTITIES:
             return inputs
+        if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
+            name = "batched_while"
         if name in self.expansions:
             types = tuple(jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in eqn.invars)
             return self.inline(_trace(self.expansions[name], types, tuple(params.items())), inputs)

@@ -177,3 +177,12 @@ def test_carries_that_part_only_after_some_turns_stay_apart():
         return lax.fori_loop(0, n, lambda _, c: (c[1], c[2], c[3], c[3] + 1), (n, n, n, n))
 
     assert_like_vmap(function, samples("i", ()))
+
+
+def test_each_element_of_a_mapped_loop_stops_on_its_own():
+    def count_up(start):
+        return lax.while_loop(
+            lambda c: c[0] < 5, lambda c: (c[0] + 1, c[1] + c[0]), (start, jnp.zeros(2, int))
+        )
+
+    assert_like_vmap(jax.vmap(jax.vmap(count_up)), samples("i", (3, 7)))

@@ -27,6 +27,8 @@ STATEMENTS = [
     lambda x, y, i, j: lax.dynamic_update_slice(x, y[1:3], (i,)),
     lambda x, y, i, j: jnp.cumsum(x * y),
     lambda x, y, i, j: (x[:, None] * y).max(0),
+    lambda x, y, i, j: jax.vmap(lambda a, b: lax.fori_loop(0, a % 3, lambda k, c: c * 2 + k + i, b))(x, y),
+    lambda x, y, i, j: jax.vmap(lambda a: lax.cond(a > i, lambda: y.at[a].add(j)[1], lambda: a))(x),
     lambda x, y, i, j: x[i] - j,
     lambda x, y, i, j: (x - y).sum() % 7,
     lambda x, y, i, j: x.argmax() + i // j,
@@ -75,7 +77,7 @@ def check_random_program(seed):
     for lane, own in enumerate(zip(*arguments, strict=True)):
         expected = [np.asarray(x)[lane] for x in batched]
         if not all(np.array_equal(x[lane], y) for x, y in zip(actual, expected, strict=True)):
-            # XLA in jax 0.12.2 compiles the batched form of seed 0 wrongly. Uncompiled JAX has the last word.
+            # XLA in jax 0.12.2 compiles a few batched programs wrongly. Uncompiled JAX has the last word.
             with jax.disable_jit():
                 expected = function(*map(jnp.asarray, (*shared, *own)))
         np.testing.assert_equal([x[lane] for x in actual], list(map(np.asarray, expected)))
