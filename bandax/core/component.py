@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import typing
 from typing import Any, ClassVar
 
@@ -27,6 +28,16 @@ def _annotations(cls: type) -> dict[str, Any]:
         return {field.name: plain.get(str(field.type), field.type) for field in dataclasses.fields(cls)}
 
 
+@functools.cache
+def _require_annotations(cls: type) -> None:
+    """To a dataclass, `c = 0.1` in a subclass is not a new default, and the old one would silently stay."""
+    for owner in cls.__mro__:
+        for name in (field.name for field in dataclasses.fields(cls)):
+            if name in vars(owner) and name not in inspect.get_annotations(owner):
+                example = f"{name}: {type(vars(owner)[name]).__name__} = {vars(owner)[name]!r}"
+                raise InputError(f"a new default needs an annotation, as in `{example}`.")
+
+
 @typing.dataclass_transform(field_specifiers=(eqx.field, derived))
 class _ComponentType(type(eqx.Module)):  # type: ignore[misc]
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -34,6 +45,7 @@ class _ComponentType(type(eqx.Module)):  # type: ignore[misc]
         if is_swept(arguments):
             return Template(cls, arguments)
         try:
+            _require_annotations(cls)
             component = super().__call__(*args, **kwargs)
             for name, value in parameters(component).items():
                 object.__setattr__(component, name, checked(name, value, _annotations(cls)[name]))

@@ -38,11 +38,18 @@ Fraction = Annotated[float, Bounds(0, 1, open_below=True)]
 Count = Annotated[int, Bounds(1, LARGEST_COUNT)]
 
 _UNFIT = object()
+_TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
 
 
 def checked(name: str, value: Any, annotation: Any) -> Any:
     """The value as a plain instance of its annotation, so that 2 and np.float32(2) are one parameter."""
     cast = value if isinstance(value, jax.core.Tracer) else _cast(value, annotation)
+    if (
+        annotation is float
+        and isinstance(cast, float)
+        and (0 < abs(cast) < _TINY or _HUGE < abs(cast) < math.inf)
+    ):
+        raise InputError(f"{name} must fit in a float32, from 1.2e-38 to 3.4e38 in size, but is {cast!r}.")
     if cast is _UNFIT:
         shown = value.item() if isinstance(value, np.generic) else value
         raise InputError(f"{name} must be {allowed(annotation)}, but is {shown!r}.")

@@ -10,9 +10,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import equinox as eqx
+import jax.numpy as jnp
 from jax import Array
 
 from bandax.core.component import Component
+from bandax.core.errors import InputError
 from bandax.core.measures import Measure
 
 State = Any
@@ -49,6 +51,16 @@ class Spec(eqx.Module):
     @classmethod
     def bounded(cls, actions: int, low: Any, high: Any, **others: Any) -> "Spec":
         return cls(actions, "bounded", low, high, (high - low) / 2, **others)
+
+    def checked_action(self, action: Any, source: str) -> Array:
+        """As int32, or an error that names the method it came from."""
+        action = jnp.asarray(action)
+        if action.shape != self.action_shape or not jnp.issubdtype(action.dtype, jnp.integer):
+            raise InputError(
+                f"{source} must return integers of shape {self.action_shape}, "
+                f"but returns {action.dtype} of shape {action.shape}."
+            )
+        return action.astype(jnp.int32)
 
 
 class Feedback(NamedTuple):

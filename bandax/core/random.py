@@ -1,6 +1,7 @@
 """Fast, accurate samplers, as `bx.random`. They take any JAX key, and all of them fuse.
 
-The signatures follow `jax.random`. As there, a key is used once: split it for a second draw.
+Arguments come in the order of `jax.random`'s, without its options. As there, a key is used once:
+split it for a second draw.
 """
 
 import math
@@ -69,8 +70,8 @@ def bernoulli(key: Array, p: ArrayLike = 0.5, shape: Shape | None = None) -> Arr
 
 
 def randint(key: Array, shape: Shape, minval: ArrayLike, maxval: ArrayLike) -> Array:
-    """An integer from minval up to, and not including, maxval."""
-    count = jnp.broadcast_to(jnp.subtract(maxval, minval), shape)
+    """An integer from minval up to, and not including, maxval. As in JAX, minval if there is none."""
+    count = jnp.broadcast_to(jnp.where(jnp.greater(maxval, minval), jnp.subtract(maxval, minval), 1), shape)
     return draws.below(_words(key, shape), count) + minval
 
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import jax
@@ -14,6 +14,7 @@ from bandax.core.errors import InputError
 from bandax.core.protocols import Agent, Environment
 from bandax.core.sweep import Sweep, Template
 from bandax.engine import recording
+from bandax.engine.fingerprint import Fingerprint, fingerprint
 from bandax.engine.recording import Recorded, Stretch
 from bandax.engine.trial import TrialLoop
 from bandax.engine.xla import XlaKernel, batch_width
@@ -31,6 +32,13 @@ class Structure:
 
     tree: Any
     leaves: tuple[Any, ...]  # a type where a number goes, and anything else as it is
+
+    def code(self) -> list[Any]:
+        """The classes, static fields and functions."""
+        nodes = [self.tree]
+        for node in nodes:
+            nodes += node.children()
+        return [*(node.node_data() for node in nodes), *filter(callable, self.leaves)]
 
     def fill(self, numbers: list[Any]) -> tuple[Agent, Environment]:
         rest = iter(numbers)
@@ -156,6 +164,25 @@ class Simulator:
         return [jax.random.key_data(x) if _is_key(x) else x for x in jax.tree.leaves(recorded)]
 
 
+@dataclass
+class _Remembered:
+    code: list[Any]
+    simulator: Simulator | None = None
+    depends_on: Fingerprint = field(default_factory=dict)
+
+
 @functools.lru_cache(maxsize=128)
+def _remembered(structure: Structure, engine: Engine, by_episode: bool) -> _Remembered:
+    return _Remembered(structure.code())
+
+
 def simulator_for(structure: Structure, engine: Engine, by_episode: bool) -> Simulator:
-    return Simulator(structure, engine, by_episode)
+    """The one made earlier, unless the code in the structure has changed since."""
+    remembered = _remembered(structure, engine, by_episode)
+    before = fingerprint(remembered.code)
+    if remembered.simulator is None or any(before.get(k) != v for k, v in remembered.depends_on.items()):
+        remembered.simulator = Simulator(structure, engine, by_episode)
+        # What tracing itself changes, such as a count of calls, is not something that it depends on.
+        after = fingerprint(remembered.code)
+        remembered.depends_on = {name: value for name, value in before.items() if after.get(name) == value}
+    return remembered.simulator

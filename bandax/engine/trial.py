@@ -117,12 +117,7 @@ class TrialLoop:
         learner, key = Learner(self.agent, trial.agent), self.key(Purpose.ACT, t)
         world, seen = self.environment.observe(self.key(Purpose.OBSERVE, t), trial.environment, learner, t)
         action = strict_about_nan(lambda: jnp.asarray(self.agent.act(key, trial.agent, seen, t)))
-        if action.shape != self.spec.action_shape or not jnp.issubdtype(action.dtype, jnp.integer):
-            raise InputError(
-                f"{type(self.agent).__name__}.act must return integers of shape {self.spec.action_shape}, "
-                f"but returns {action.dtype} of shape {action.shape}."
-            )
-        action = computed_once(action.astype(jnp.int32))
+        action = computed_once(self.spec.checked_action(action, f"{type(self.agent).__name__}.act"))
         return action, self.environment.step(self.key(Purpose.STEP, t), world, action, t)
 
     def _step(self, trial: Trial, t: Array) -> tuple[Trial, Array]:

@@ -1,8 +1,9 @@
 """From what the user asked for to checked, traced jobs. All that can be refused is refused here."""
 
 import collections
+import functools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from bandax.core.protocols import Agent, Environment
 from bandax.core.sweep import Sweep, Template
 from bandax.engine import workers
 from bandax.engine.job import QUANTILES, Job
-from bandax.engine.simulator import Engine, Simulator, separate, simulator_for
+from bandax.engine.simulator import Engine, Simulator, Structure, separate, simulator_for
 from bandax.study.checkpoints import all_checkpoints, checked_checkpoints, most_checkpoints
 from bandax.study.grid import Dimension, Grid
 
@@ -88,12 +89,13 @@ def plan(
     _require_memory({"checkpoints": 64 * size * most_checkpoints(checkpoints, lengths)})
 
     steps, seed_words = all_checkpoints(checkpoints, lengths), np.random.SeedSequence(seed).generate_state(2)
+    find_simulator = functools.cache(lambda structure: simulator_for(structure, engine, unit == "episodes"))
     plans = {}
     for name, grid in grids.items():
         dimensions, jobs = grid.dimensions(_names_in_results(measures)), []
         for place, point in zip(np.ndindex(grid.shape), points[name], strict=True):
             at = ", ".join(f"{d.name}={d.labels[i]}" for d, i in zip(dimensions, place, strict=True))
-            simulator, parameters = _trace(name, point, engine, unit == "episodes")
+            simulator, parameters = _trace(name, point, find_simulator)
             horizon = point.length * (
                 (point.environment.spec().episode_limit or 1) if unit == "episodes" else 1
             )
@@ -162,10 +164,12 @@ def _names_in_results(measures: Mapping[str, Measure]) -> set[str]:
     return names
 
 
-def _trace(name: str, point: Point, engine: Engine, by_episode: bool) -> tuple[Simulator, list[np.ndarray]]:
+def _trace(
+    name: str, point: Point, find: Callable[[Structure], Simulator]
+) -> tuple[Simulator, list[np.ndarray]]:
     try:
         structure, parameters = separate(point.agent, point.environment)
-        return simulator_for(structure, engine, by_episode), parameters
+        return find(structure), parameters
     except InputError as error:
         raise InputError(f"Agent {name!r}: {error}") from None
     except TypeError as error:

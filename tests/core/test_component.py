@@ -51,3 +51,19 @@ def test_the_first_positional_argument_is_the_subclass_s_own():
 def test_components_are_frozen():
     with pytest.raises(dataclasses.FrozenInstanceError):
         bx.UCB().c = 3
+
+
+def test_a_new_default_without_an_annotation_is_refused():
+    class Cautious(bx.EpsilonGreedy):
+        epsilon = 0.01
+
+    with pytest.raises(bx.InputError, match=r"`epsilon: float = 0\.01`"):
+        Cautious()
+
+
+def test_a_number_that_float32_would_lose_is_refused():
+    class Confident(bx.UCB):
+        delta: float = 0.1
+
+    with pytest.raises(bx.InputError, match="delta must fit in a float32"):
+        Confident(delta=1e-50)

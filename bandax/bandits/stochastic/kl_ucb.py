@@ -11,7 +11,7 @@ class KLUCB(IndexAgent):
 
     For bounded rewards, rescaled to lie from 0 to 1, kl is the Bernoulli divergence. For unbounded
     ones it is the normal one, (q - mean)² / (2 sigma²). The paper proves its bound for c = 3, and
-    advises c = 0.
+    advises c = 0. Where ln ln t is negative, it counts as 0.
 
     >>> bx.KLUCB()
     KLUCB(c=0.0)

@@ -17,7 +17,7 @@ from bandax.core.hints import computed_once
 from bandax.core.measures import Final, Measure, Reading, Total
 from bandax.core.parameters import Bounds, checked, checked_array
 from bandax.core.priors import Prior
-from bandax.core.protocols import Environment, Feedback, Learner, Outcome
+from bandax.core.protocols import Agent, Environment, Feedback, Learner, Outcome
 
 ArmCount = Annotated[int, Bounds(1, 1_000_000)]
 
@@ -83,11 +83,13 @@ class StochasticBandit(Environment):
         )
 
     def read(self, key: Array, state: BanditState, learner: Learner, t: Array) -> Mapping[str, Any]:
-        gaps = self._instance(state).gaps
+        gaps, agent = self._instance(state).gaps, type(learner.agent)
+        method = f"{agent.__name__}.{'act' if agent.recommend is Agent.recommend else 'recommend'}"
+        favourite = self.spec().checked_action(learner.agent.recommend(key, learner.state, None, t), method)
         return {
             "regret": (state.pulls.astype(jnp.float32) * gaps).sum(),
             "optimal": jnp.where(gaps == 0, state.pulls, 0).sum(),
-            "simple_regret": gaps.at[learner.agent.recommend(key, learner.state, None, t)].get(mode="fill"),
+            "simple_regret": gaps.at[favourite].get(mode="fill"),
             "pulls": state.pulls,
         }
 
