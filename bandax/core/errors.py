@@ -9,7 +9,7 @@ class InputError(ValueError):
 
 
 class SimulationError(RuntimeError):
-    """A trial reached a NaN or an impossible action, so the study has no trustworthy result."""
+    """A trial reached a NaN or an impossible action, or a GPU failed, so no result can be trusted."""
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -52,14 +52,20 @@ class MomentTree:
         return moments
 
 
-def moments_of(values: np.ndarray) -> Moments:
-    """Of a float64 matrix with a row for each trial."""
-    level, odd_ones = Moments(1, values, np.broadcast_to(0.0, values.shape)), []
-    while count := len(level.mean):
-        if count % 2:
-            odd_ones.append(level.rows(-1))
-        level = level.rows(slice(0, count - count % 2, 2)).merge(level.rows(slice(1, None, 2)))
+def each_alone(values: np.ndarray) -> Moments:
+    """The bottom of the tree, from a float64 matrix with a row for each trial."""
+    return Moments(1, values, np.broadcast_to(0.0, values.shape))
+
+
+def total_of(*levels: Moments) -> Moments:
+    """Of subtrees in trial order. Each level has a row for each, and fewer trials than a row of the last."""
     tree = MomentTree()
-    for subtree in reversed(odd_ones):
-        tree.add(subtree)
+    for level in levels:
+        odd_ones = []
+        while count := len(level.mean):
+            if count % 2:
+                odd_ones.append(level.rows(-1))
+            level = level.rows(slice(0, count - count % 2, 2)).merge(level.rows(slice(1, None, 2)))
+        for subtree in reversed(odd_ones):
+            tree.add(subtree)
     return tree.total()

@@ -1,28 +1,24 @@
-"""Traces an agent on an environment, chooses the engine, compiles, and remembers the kernels."""
+"""Traces an agent on an environment, chooses the backend, compiles, and remembers the kernels."""
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 import jax
 import numpy as np
 
 from bandax import fuse
-from bandax.core import threefry
 from bandax.core.errors import InputError
 from bandax.core.protocols import Agent, Environment
 from bandax.core.sweep import Sweep, Template
 from bandax.engine import recording
+from bandax.engine.backends import Backend, Traced
 from bandax.engine.fingerprint import Fingerprint, fingerprint
 from bandax.engine.recording import Recorded, Stretch
 from bandax.engine.trial import TrialLoop
-from bandax.engine.xla import XlaKernel, batch_width
 
-Engine = Literal["auto", "fused", "xla"]
-GENERATOR = fuse.KeyGenerator(
-    threefry.KEY_TYPE, threefry.KEY_WORDS, threefry.random_bits, threefry.split, threefry.fold_in
-)
 _TRACED_TYPES = {"f": np.float32, "i": np.int32, "u": np.uint32, "b": np.bool_}
 
 
@@ -81,10 +77,11 @@ def _is_key(x: Any) -> bool:
 class Simulator:
     """The two kernels of one structure. They work on plain arrays, with keys as raw words.
 
-    Construction traces, and so finds the engine and the memory needed. `compile` does the rest.
+    Construction traces, and so finds the first of the backends that can run it, and the memory needed.
+    `compile` does the rest.
     """
 
-    def __init__(self, structure: Structure, engine: Engine, by_episode: bool) -> None:
+    def __init__(self, structure: Structure, backends: Sequence[Backend], by_episode: bool) -> None:
         self._structure, self._by_episode = structure, by_episode
         # Tracing `_begin` finds these: the state's tree, which leaves are keys, and each measure's shape.
         self._tree: Any = None
@@ -93,51 +90,40 @@ class Simulator:
         scalar = jax.ShapeDtypeStruct((), np.int32)
         numbers = [x for x in structure.leaves if isinstance(x, jax.ShapeDtypeStruct)]
         shared = (numbers, jax.ShapeDtypeStruct((2,), np.uint32), scalar)
-        with jax.enable_x64(False):  # a user's choice of 64-bit JAX does not change results
+        # A user's choice of 64-bit JAX does not change results, and no accelerator cuts products short.
+        with jax.enable_x64(False), jax.default_matmul_precision("highest"):
             begin = jax.jit(self._begin).trace(*shared, scalar)
             state = [jax.ShapeDtypeStruct(x.shape, x.dtype) for x in begin.out_info]
             self.rows, self.width = self.unflatten(state).curves.shape
             stretch = Stretch(jax.ShapeDtypeStruct((self.rows + 1,), np.int32), scalar, scalar)
             advance = jax.jit(self._advance).trace(*shared, stretch, state)
             self.trial_bytes = sum(math.prod(x.shape) * x.dtype.itemsize for x in state)
-            self._choose_engine(engine, begin, advance, shared_count=len(numbers) + 2)
-        self.scratch_bytes = max(kernel.scratch_bytes for kernel in self._kernels)
+            state_bytes, shares = self.trial_bytes - 4 * self.rows * self.width, len(numbers) + 2
+            traced = Traced(begin, shares, advance, shares + len(stretch), self.trial_bytes, state_bytes)
+            self._choose_backend(backends, traced)
 
-    def _choose_engine(self, engine: Engine, begin: Any, advance: Any, shared_count: int) -> None:
-        """Sets `engine`, the `reason` for it, and `lanes`: the trials in a group, a power of two."""
-        state_bytes = self.trial_bytes - 4 * self.rows * self.width
-        shared = shared_count, shared_count + len(Stretch._fields)
-        self.reason = "every operation fuses" if engine == "auto" else f"engine={engine!r} was asked for"
-        if engine != "xla":
-            self.engine, self.lanes = "fused", fuse.choose_lanes(state_bytes)
+    def _choose_backend(self, backends: Sequence[Backend], traced: Traced) -> None:
+        """Sets `backend`, its `kernels`, and the `refusal` of the one before it, if there is one."""
+        self.refusal = ""
+        for backend in backends:
             try:
-                first = fuse.translate(begin, GENERATOR)
-                onward = fuse.translate(advance, GENERATOR, begun_by=first)
-                self._kernels: list[Any] = [
-                    fuse.CpuKernel(first, shared[0], self.lanes),
-                    fuse.CpuKernel(onward, shared[1], self.lanes, in_place=True),
-                ]
+                self.backend, self.kernels = backend, backend.kernels(traced)
                 return
             except fuse.Unsupported as unsupported:
-                self.reason = f"the fused engine cannot compile {unsupported}"
-                if engine == "fused":
-                    raise InputError(f"{self.reason}. Use engine='auto' or engine='xla'.") from None
-        self.engine, self.lanes = "xla", batch_width(state_bytes)
-        self._kernels = [XlaKernel(begin, shared[0], self.lanes), XlaKernel(advance, shared[1], self.lanes)]
+                self.refusal = f"the fused engine cannot compile {unsupported}"
+        raise InputError(f"{self.refusal}. Use engine='auto' and device='auto'.")
 
     def compile(self) -> None:
-        for kernel in self._kernels:
-            kernel.compile()
+        self.kernels.begin.compile()
+        self.kernels.advance.compile()
 
-    def begin(self, shared: list[np.ndarray], numbers: np.ndarray) -> list[np.ndarray]:
+    def begin(self, shared: list[Any], numbers: Any) -> list[Any]:
         """The state of new trials. `shared` is the parameters, the seed's words and the horizon."""
-        return self._kernels[0](shared, [numbers.reshape(-1, self.lanes)])
+        return self.kernels.begin(shared, [numbers])
 
-    def advance(
-        self, shared: list[np.ndarray], stretch: Stretch, state: list[np.ndarray]
-    ) -> list[np.ndarray]:
+    def advance(self, shared: list[Any], stretch: Stretch, state: list[Any]) -> list[Any]:
         """The state after a stretch. The arrays passed in may be overwritten."""
-        return self._kernels[1]([*shared, *stretch], state)
+        return self.kernels.advance([*shared, *stretch], state)
 
     def unflatten(self, state: list[Any]) -> Recorded:
         return self._tree.unflatten(state)
@@ -172,16 +158,16 @@ class _Remembered:
 
 
 @functools.lru_cache(maxsize=128)
-def _remembered(structure: Structure, engine: Engine, by_episode: bool) -> _Remembered:
+def _remembered(structure: Structure, backends: tuple[Backend, ...], by_episode: bool) -> _Remembered:
     return _Remembered(structure.code())
 
 
-def simulator_for(structure: Structure, engine: Engine, by_episode: bool) -> Simulator:
+def simulator_for(structure: Structure, backends: tuple[Backend, ...], by_episode: bool) -> Simulator:
     """The one made earlier, unless the code in the structure has changed since."""
-    remembered = _remembered(structure, engine, by_episode)
+    remembered = _remembered(structure, backends, by_episode)
     before = fingerprint(remembered.code)
     if remembered.simulator is None or any(before.get(k) != v for k, v in remembered.depends_on.items()):
-        remembered.simulator = Simulator(structure, engine, by_episode)
+        remembered.simulator = Simulator(structure, backends, by_episode)
         # What tracing itself changes, such as a count of calls, is not something that it depends on.
         after = fingerprint(remembered.code)
         remembered.depends_on = {name: value for name, value in before.items() if after.get(name) == value}

@@ -1,5 +1,6 @@
 """Runs a tile, a block of consecutive trials, from start to end, and reduces what it records."""
 
+import math
 import threading
 import time
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ import numpy as np
 from bandax.core.choice import NO_ACTION
 from bandax.core.errors import SimulationError
 from bandax.core.measures import Final
-from bandax.core.sums import Sum
+from bandax.engine import readout
 from bandax.engine.job import Job
-from bandax.engine.moments import Moments, moments_of
+from bandax.engine.moments import Moments
 from bandax.engine.recording import Recorded, Stretch
 
 # A kernel cannot be interrupted. At this pace, Ctrl-C answers in time even if steps turn 30 times slower.
@@ -23,7 +24,8 @@ class Pace:
     """How many trial-rounds of a job fit in one call. It changes where calls end, and never a result."""
 
     def __init__(self, job: Job) -> None:
-        self.opening = 2**25 / job.simulator.trial_bytes  # for a tile's first call; a guess until one has run
+        # For a tile's first call. A guess, until one has run.
+        self.opening = job.simulator.backend.opening_work / job.simulator.trial_bytes
 
     def after(self, rounds: int, seconds: float, allowed: float, opening: bool) -> float:
         """What the next call may do, given that this one did `rounds` of the `allowed`."""
@@ -48,10 +50,12 @@ class Tile:
     pace: Pace
     rounds_done: int = 0
 
-    def run(self, cancelled: threading.Event) -> TileRecord | None:
-        job, simulator = self.job, self.job.simulator
-        padded = -(-self.trials // simulator.lanes) * simulator.lanes  # the extra trials run, and are ignored
-        state = simulator.begin(job.shared, (self.first + np.arange(padded)).astype(np.int32))
+    def run(self, queue: Any, cancelled: threading.Event) -> TileRecord | None:
+        job, simulator, lanes = self.job, self.job.simulator, self.job.simulator.kernels.lanes
+        padded = -(-self.trials // lanes) * lanes  # the extra trials run, and are ignored
+        numbers = (self.first + np.arange(padded)).astype(np.int32).reshape(-1, lanes)
+        shared = list(map(queue.put, job.shared))
+        state = simulator.begin(shared, queue.put(numbers))
         count = len(job.checkpoints)
         curves = Moments(self.trials, *np.empty((2, count, simulator.width)))
         primary = np.empty((min(max(job.quantile_trials - self.first, 0), self.trials), count), np.float32)
@@ -60,24 +64,19 @@ class Tile:
             if cancelled.is_set():
                 return None
             stretch = self._next_stretch(reached, max(1, int(allowed / padded)))
-            began = time.perf_counter()
-            state = simulator.advance(job.shared, stretch, state)
-            seconds, start, stop = (
-                time.perf_counter() - began,
-                self.rounds_done,
-                int(stretch.edges[stretch.legs]),
-            )
+            start, stop, began = self.rounds_done, int(stretch.edges[stretch.legs]), time.perf_counter()
+            state = simulator.advance(shared, stretch, state)
+            seconds = time.perf_counter() - began
             allowed = self.pace.after((stop - start) * padded, seconds, allowed, opening=start == 0)
             self.rounds_done, recorded = stop, simulator.unflatten(state)
             self._require_no_fault(recorded)
             if stretch.checkpoints:
                 rows = slice(reached, reached := reached + int(stretch.checkpoints))
-                values = self._by_trial(recorded.curves[:, : stretch.checkpoints])
-                _, curves.mean[rows], curves.squares[rows] = self._curve_moments(
-                    values, job.checkpoints[rows]
-                )
+                curves.mean[rows], curves.squares[rows] = self._curves(recorded, job.checkpoints[rows])
                 if len(primary):
-                    primary[:, rows] = values[: len(primary), :, job.columns[job.primary].start]
+                    width = simulator.width
+                    columns = slice(job.columns[job.primary].start, stretch.checkpoints * width, width)
+                    primary[:, rows] = readout.by_trial(recorded.curves, range(len(primary)), columns)
         return TileRecord(curves, *self._last_levels(recorded), primary)
 
     def _next_stretch(self, reached: int, most_rounds: int) -> Stretch:
@@ -90,31 +89,29 @@ class Tile:
             edges, np.array(len(stops), np.int32), np.array(len(stops) * (ahead[0] <= limit), np.int32)
         )
 
-    def _by_trial(self, array: Any) -> np.ndarray:
-        """From a kernel's (groups, *shape, lanes) to float64 (trials, *shape)."""
-        if isinstance(array, Sum):
-            return self._by_trial(array.value) + self._by_trial(array.rest)
-        moved = np.moveaxis(array, -1, 1).astype(np.float64, order="C")
-        return moved.reshape(len(array) * array.shape[-1], *array.shape[1:-1])[: self.trials]
-
-    def _curve_moments(self, values: np.ndarray, checkpoints: np.ndarray) -> Moments:
-        with np.errstate(invalid="ignore"):
-            moments = moments_of(values)
-        if not np.isfinite(moments.mean).all():
+    def _curves(self, recorded: Recorded, checkpoints: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the squared deviations at the checkpoints of the last call."""
+        shape = len(checkpoints), self.job.simulator.width
+        _, mean, squares = readout.moments(recorded.curves, self.trials, math.prod(shape))
+        if not np.isfinite(mean).all():
+            values = readout.by_trial(recorded.curves, range(self.trials), slice(len(mean))).reshape(
+                -1, *shape
+            )
             for name, column in self.job.columns.items():
                 for row, checkpoint in enumerate(checkpoints):
                     self._require_finite(name, values[:, row, column], f"at checkpoint {checkpoint:,}")
-        return moments
+        return mean.reshape(shape), squares.reshape(shape)
 
     def _last_levels(self, recorded: Recorded) -> tuple[dict[str, Moments], dict[str, np.ndarray]]:
         finals, per_trial = {}, {}
         for name, level in recorded.levels.items():
-            values, measure = self._by_trial(level), self.job.measures[name]
-            self._require_finite(name, values, "at the end")
+            measure = self.job.measures[name]
             if isinstance(measure, Final):
-                finals[name] = moments_of(values.reshape(self.trials, -1))
-            if measure.trial_variable(name):
-                per_trial[name] = values
+                finals[name] = readout.moments(level, self.trials)
+            if measure.trial_variable(name) or not np.isfinite(finals[name].mean).all():
+                values = readout.by_trial(level, range(self.trials))
+                self._require_finite(name, values, "at the end")
+                per_trial[name] = values.reshape(self.trials, *self.job.simulator.shapes[name])
         return finals, per_trial
 
     def _require_finite(self, name: str, values: np.ndarray, when: str) -> None:
@@ -126,8 +123,10 @@ class Tile:
             )
 
     def _require_no_fault(self, recorded: Recorded) -> None:
-        steps, actions = (np.asarray(x).reshape(-1)[: self.trials] for x in recorded.trial.fault)
-        if steps.any():
+        if readout.any_nonzero(recorded.trial.fault.step, self.trials):
+            steps, actions = (
+                readout.by_trial(x, range(self.trials))[:, 0].astype(int) for x in recorded.trial.fault
+            )
             i = np.flatnonzero(steps)[0]
             what = f"the agent chose {actions[i]}, which is not an action,"
             if actions[i] == NO_ACTION:

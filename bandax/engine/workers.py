@@ -4,42 +4,38 @@ import collections
 import concurrent.futures
 import itertools
 import math
-import os
+import queue
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 
 import numpy as np
 
 from bandax.core.measures import Final
+from bandax.engine.backends import TILE_BYTES, Backend, FusedGpu
+from bandax.engine.gpu_moments import BLOCK_TRIALS
 from bandax.engine.job import QUANTILES, Estimate, Job, Record
 from bandax.engine.moments import MomentTree
 from bandax.engine.tiles import Pace, Tile, TileRecord
 
-TILE_TRIALS = 1024
-TILE_BYTES = 4 * 2**20
 TILES_IN_FLIGHT = 3  # for each thread
 
 
-def thread_count() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def tile_size(job: Job, jobs: int) -> int:
-    """A power of two: large enough to hide Python, and small enough to keep every thread busy."""
-    fair_share = job.trials * jobs // (2 * thread_count())
-    wanted = min(TILE_TRIALS, TILE_BYTES // job.simulator.trial_bytes, fair_share)
-    return max(job.simulator.lanes, 1 << wanted.bit_length() >> 1)
+    simulator = job.simulator
+    return simulator.backend.tile_trials(simulator.kernels, simulator.trial_bytes, job.trials * jobs)
 
 
 def working_bytes(job: Job, jobs: int) -> tuple[int, int]:
-    """Roughly the most memory that running the job takes, beside its record: for state, and for curves."""
-    size = tile_size(job, jobs)
-    tiles = -(-job.trials // size)
-    running = (4 * size * job.simulator.trial_bytes + job.simulator.scratch_bytes) * min(
-        thread_count(), tiles * jobs
+    """Roughly the most host memory that the job takes, beside its record: for state, and for curves."""
+    simulator, size = job.simulator, tile_size(job, jobs)
+    threads, tiles = len(simulator.backend.units()), -(-job.trials // size)
+    # A GPU keeps the state, and sends no more than a block of trials' curves at a time.
+    on_host = min(size, BLOCK_TRIALS) if isinstance(simulator.backend, FusedGpu) else size
+    running = (4 * on_host * simulator.trial_bytes + simulator.kernels.scratch_bytes) * min(
+        threads, tiles * jobs
     )
-    waiting = min(TILES_IN_FLIGHT * thread_count(), tiles * jobs) + tiles.bit_length() + 2
-    return running, len(job.checkpoints) * (waiting * 16 * job.simulator.width + 12 * job.quantile_trials)
+    waiting = min(TILES_IN_FLIGHT * threads, tiles * jobs) + tiles.bit_length() + 2
+    return running, len(job.checkpoints) * (waiting * 16 * simulator.width + 12 * job.quantile_trials)
 
 
 def run_jobs(jobs: Sequence[Job], report: Callable[[int], None]) -> Generator[Record, None, None]:
@@ -47,17 +43,37 @@ def run_jobs(jobs: Sequence[Job], report: Callable[[int], None]) -> Generator[Re
     # glibc hands freed memory back to the system, and the next tile faults it in again, which can take a
     # quarter of a run. Once it has seen a large block freed, it keeps that much.
     np.empty(4 * TILE_BYTES, np.uint8)
-    threads, cancelled = thread_count(), threading.Event()
+    finished = 0
+    # Backends take turns, so two engines never compete for one device.
+    for backend, own in itertools.groupby(jobs, lambda job: job.simulator.backend):
+        finished = yield from _run_on(backend, list(own), finished, report)
+
+
+def _run_on(
+    backend: Backend, jobs: Sequence[Job], finished: int, report: Callable[[int], None]
+) -> Generator[Record, None, int]:
+    idle: queue.SimpleQueue = queue.SimpleQueue()
+    for unit in backend.units():
+        idle.put(unit)
+    threads, cancelled = idle.qsize(), threading.Event()
+
+    def run(tile: Tile) -> TileRecord | None:
+        unit = idle.get()
+        try:
+            with backend.queue(unit) as own:
+                return tile.run(own, cancelled)
+        finally:
+            idle.put(unit)
+
     tiles = (tile for job in jobs for tile in _tiles(job, tile_size(job, len(jobs))))
     running: collections.deque[tuple[Tile, concurrent.futures.Future]] = collections.deque()
-    finished = 0
     with concurrent.futures.ThreadPoolExecutor(threads, "bandax") as pool:
         try:
             while True:
                 for tile in itertools.islice(tiles, TILES_IN_FLIGHT * threads - len(running)):
-                    running.append((tile, pool.submit(tile.run, cancelled)))
+                    running.append((tile, pool.submit(run, tile)))
                 if not running:
-                    return
+                    return finished
                 if concurrent.futures.wait([running[0][1]], timeout=0.1).done:
                     tile, future = running.popleft()
                     finished += tile.trials * tile.rounds_done

@@ -1,42 +1,49 @@
 """The `xla` engine's kernel: `jit` and `vmap` of the same function that the fused engine compiles."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 from jax.extend.core import jaxpr_as_fun
-
-LANES = 128  # wider, XLA hands a step's small operations to other threads, which costs more than it saves
-BATCH_BYTES = 16 * 2**20
+from jax.sharding import SingleDeviceSharding
 
 
-def batch_width(trial_bytes: int) -> int:
-    """Set by the program alone, since XLA's rounding can change with the width."""
-    return max(1, min(LANES, 1 << (BATCH_BYTES // trial_bytes).bit_length() >> 1))
+class XlaQueue(NamedTuple):
+    device: Any
+
+    def put(self, array: Any) -> jax.Array:
+        return jax.device_put(array, self.device)
 
 
 class XlaKernel:
-    """Called like a `CpuKernel`: shared arrays, then per-lane ones of shape (groups, *shape, lanes)."""
+    """Takes shared arrays, then one group's, of shape (1, *shape, lanes). They stay on their device."""
 
-    def __init__(self, traced: jax.stages.Traced, shared: int, lanes: int) -> None:
-        self.scratch_bytes = 0  # XLA says only once it has compiled
-        types = traced.jaxpr.in_avals
-        axes = [None] * shared + [-1] * (len(types) - shared)
-        self._function = jax.jit(jax.vmap(jaxpr_as_fun(traced.jaxpr), axes, -1))
+    scratch_bytes = 0  # XLA says only once it has compiled
+
+    def __init__(self, traced: jax.stages.Traced, shared: int, lanes: int, devices: Sequence[Any]) -> None:
+        avals = traced.jaxpr.in_avals
+        batched = jax.vmap(jaxpr_as_fun(traced.jaxpr), [None] * shared + [-1] * (len(avals) - shared), -1)
+
+        def one_group(*arrays: jax.Array) -> list[jax.Array]:
+            return [result[None] for result in batched(*arrays[:shared], *(x[0] for x in arrays[shared:]))]
+
+        self.function = jax.jit(one_group, keep_unused=True)
         self._types = [
-            jax.ShapeDtypeStruct(x.shape if axis is None else (*x.shape, lanes), x.dtype)
-            for x, axis in zip(types, axes, strict=True)
+            (x.shape if i < shared else (1, *x.shape, lanes), x.dtype) for i, x in enumerate(avals)
         ]
-        self._compiled: Any = None
+        self._compiled: dict[Any, Any] = dict.fromkeys(devices)
+
+    def argument_types(self, sharding: Any = None) -> list[jax.ShapeDtypeStruct]:
+        return [jax.ShapeDtypeStruct(shape, dtype, sharding=sharding) for shape, dtype in self._types]
 
     def compile(self) -> None:
-        if self._compiled is None:
-            with jax.enable_x64(False):
-                self._compiled = self._function.lower(*self._types).compile()
+        for device, compiled in self._compiled.items():
+            if compiled is None:
+                with jax.enable_x64(False):
+                    types = self.argument_types(SingleDeviceSharding(device))
+                    self._compiled[device] = self.function.lower(*types).compile()
 
-    def __call__(self, shared: Sequence[np.ndarray], per_lane: Sequence[np.ndarray]) -> list[np.ndarray]:
+    def __call__(self, shared: Sequence[Any], per_lane: Sequence[jax.Array]) -> list[jax.Array]:
         self.compile()
         with jax.enable_x64(False):
-            groups = [self._compiled(*shared, *group) for group in zip(*per_lane, strict=True)]
-        return [np.stack(parts) for parts in zip(*groups, strict=True)]
+            return jax.block_until_ready(self._compiled[per_lane[0].device](*shared, *per_lane))

@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bandax.fuse.program import Shape
+from bandax.fuse.target import Target
 
 # Float, signed, unsigned, boolean; and two that no JAX array has here: a byte and a 64-bit integer.
 ELEMENT_TYPES = {"f": "float", "i": "i32", "u": "i32", "b": "i1", "byte": "i8", "wide": "i64", "ptr": "ptr"}
-# A loop is written out when that takes no more instructions than this. Its arrays then live in registers.
-UNROLLED_INSTRUCTIONS = 300
-UNROLLED_TURNS = 32
+UNROLLED_TURNS = 32  # at most; the arrays of a loop that is written out can live in registers
 
 
 class Value(NamedTuple):
@@ -37,8 +36,8 @@ def constant(number: Any, kind: str = "i") -> Value:
 
 
 class Builder:
-    def __init__(self, lanes: int) -> None:
-        self.lanes = lanes
+    def __init__(self, target: Target) -> None:
+        self.target, self.lanes = target, target.lanes
         self.prologue: list[str] = []
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
@@ -215,7 +214,7 @@ class Builder:
                 self.each(shape[1:], body, (*outer, i))
                 instructions = len(self.lines) - before
                 self.lines.append(f"store {self.typed(self.plus(i, 1))}, ptr {counter}")
-            if turns > UNROLLED_TURNS or turns * instructions > UNROLLED_INSTRUCTIONS:
+            if turns > UNROLLED_TURNS or turns * instructions > self.target.unrolled_instructions:
                 return
             del self.lines[start:]  # the loop was written only to learn its length
         for turn in range(turns):

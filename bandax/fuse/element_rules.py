@@ -35,8 +35,8 @@ def _comparison(relation: str) -> ElementRule:
 
 
 def _division(b: Builder, op: Op, x: Value, y: Value) -> Value:
-    if x.kind == "f":
-        return b.binary("f" + op.name, x, y)
+    if x.kind == "f":  # `translate` has expanded a float's remainder
+        return b.binary("fdiv", x, y)
     by_zero = trouble = b.compare("icmp eq", y, constant(0))
     if x.kind == "i":
         overflows = b.binary(
@@ -60,6 +60,15 @@ def _shift(opcode: str) -> ElementRule:
 def _high_product(b: Builder, op: Op, x: Value, y: Value) -> Value:
     x, y = (b.cast("sext" if value.kind == "i" else "zext", value, "wide") for value in (x, y))
     return b.cast("trunc", b.binary("lshr", b.binary("mul", x, y), constant(32, "wide")), op.outputs[0].kind)
+
+
+def _leading_zeros(b: Builder, op: Op, x: Value) -> Value:
+    if b.target.leading_zeros or not x.per_lane:
+        return b.intrinsic("ctlz", x, flags=("i1 false",))
+    # Read it off a float's exponent. With a zero after the leading one, rounding cannot carry into that.
+    top = b.binary("and", x, b.binary("xor", b.binary("lshr", x, constant(1)), constant(-1)))
+    exponent = b.binary("lshr", b.cast("bitcast", b.cast("sitofp", top, "f"), x.kind), constant(23))
+    return b.clamp(b.binary("sub", constant(127 + 31), exponent), 32)
 
 
 def _negate(b: Builder, op: Op, x: Value) -> Value:
@@ -120,7 +129,7 @@ ELEMENT_RULES: dict[str, ElementRule] = {
     "and": _by_kind(iub="and"),
     "bitcast_convert_type": _unary(lambda b, x, kind: b.cast("bitcast", x, kind)),
     "ceil": _by_kind(f="llvm.ceil"),
-    "clz": _unary(lambda b, x, kind: b.intrinsic("ctlz", x, flags=("i1 false",))),
+    "clz": _leading_zeros,
     "convert_element_type": _unary(convert),
     "div": _division,
     "eq": _by_kind(f="fcmp oeq", iub="icmp eq"),

@@ -237,6 +237,25 @@ def nextafter(x: Array, toward: Array) -> Array:
     return jnp.where(x == toward, toward, jnp.where(jnp.isnan(x) | jnp.isnan(toward), np.nan, moved))
 
 
+def remainder(x: Array, y: Array) -> Array:
+    """C's fmod, by long division in which every step is exact. LLVM's is not exact on a GPU."""
+    size, divisor = jnp.abs(x), jnp.abs(y)
+    defined = (size < np.inf) & (divisor > 0)
+    size, divisor = jnp.where(defined, size, 0), jnp.where(defined & (divisor <= size), divisor, np.nan)
+    largest = lax.while_loop(
+        lambda part: (2 * part <= size).any(),
+        lambda part: jnp.where(2 * part <= size, 2 * part, part),
+        divisor,
+    )
+
+    def take_away(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        rest, part = state
+        return jnp.where((part >= divisor) & (part <= rest), rest - part, rest), part / 2
+
+    rest, _ = lax.while_loop(lambda state: (state[1] >= divisor).any(), take_away, (size, largest))
+    return jnp.where(defined, _with_sign_of(x, rest), np.nan)
+
+
 def total_order(x: Array) -> Array:
     """Integers that sort as the floats x do, with -0 before 0 and NaN at the ends."""
     if x.dtype != jnp.float32:

@@ -144,6 +144,7 @@ _ELEMENTWISE: dict[str, Callable] = {
     "exp": elementary.exp,
     "exp2": elementary.exp2,
     "expm1": elementary.expm1,
+    "float_rem": elementary.remainder,
     "is_finite": lambda x: jnp.abs(x) < jnp.inf,
     "le_to": lambda x, y: total_order(x) <= total_order(y),
     "log": elementary.log,

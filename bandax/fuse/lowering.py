@@ -16,8 +16,9 @@ from bandax.fuse import analysis
 from bandax.fuse.builder import Builder, Index, Value, constant
 from bandax.fuse.element_rules import ELEMENT_RULES
 from bandax.fuse.folds import FOLD_RULES, Fold, Values
-from bandax.fuse.memory import SELECTABLE_ELEMENTS, Allocator, Array, Buffer, addressable
+from bandax.fuse.memory import SELECTABLE_ELEMENTS, Allocator, Array, Buffer
 from bandax.fuse.program import Block, Op, Var
+from bandax.fuse.target import Target
 from bandax.fuse.updates import UPDATE_RULES
 from bandax.fuse.views import VIEW_RULES, ZERO
 
@@ -25,41 +26,49 @@ OPERATIONS = {*ELEMENT_RULES, *VIEW_RULES, *UPDATE_RULES, *FOLD_RULES, "cond", "
 
 
 class Function:
-    """The lowered program. It takes a pointer for each of `arguments`, and one to `%scratch`.
+    """The lowered program. It takes a pointer for each of `arguments`, one to `%scratch`, and a `%lane`.
 
-    With `in_place`, the results overwrite the per-lane parameters, which must match them in
-    number and type. Otherwise each result has an argument of its own. Results are per-lane.
+    The parameters after the first `shared`, and the results, are `private`: each lane has its own.
+    Their pointers and the scratch are a group's, of which one call runs the lanes from `%lane` on.
+    With `in_place`, the results overwrite the private parameters, which must match them in number
+    and type. Otherwise they go to `outputs`.
     """
 
-    def __init__(self, program: Block, lanes: int, in_place: bool) -> None:
-        analysis.delay_updates(program)
-        analysis.mark_per_lane(program)
-        self.b = b = Builder(lanes)
+    def __init__(self, program: Block, shared: int, target: Target, in_place: bool) -> None:
+        self.b = b = Builder(target)
         self.memory = Allocator(b)
         self.tables = [var for var in program.free() if var.size != 1]
-        outputs = [] if in_place else [Var(var.shape, var.dtype, per_lane=True) for var in program.results]
-        self.arguments = [*self.tables, *program.parameters, *outputs]
-        buffers = {
-            var: Buffer(b, f"%argument{i}", var.kind, var.per_lane) for i, var in enumerate(self.arguments)
-        }
-        for var in self.arguments:
-            addressable(var.size * (lanes if var.per_lane else 1))
+        self.outputs = [] if in_place else [Var(var.shape, var.dtype) for var in program.results]
+        self.arguments = [*self.tables, *program.parameters, *self.outputs]
+        self.private = {*program.parameters[shared:], *self.outputs}
+        for var in self.arguments:  # a single lane has no others to differ from
+            var.per_lane = var in self.private and target.lanes > 1
+        analysis.delay_updates(program)
+        analysis.mark_per_lane(program)
 
+        buffers = {
+            var: self.memory.at(f"%argument{i}", var.size, var.kind, private=var in self.private)
+            for i, var in enumerate(self.arguments)
+        }
         arrays = {var: Array.stored(var.shape, buffer) for var, buffer in buffers.items()}
         for var in program.free():
             if var.constant is not None and var.size == 1:
                 arrays[var] = Array.filled(b, var.shape, constant(var.constant.item(), var.kind))
-        state = [var for var in program.parameters if var.per_lane] if in_place else []
-        # Arrays are updated where they lie. Single values are copied in, and so can live in registers.
-        large = [var for var in state if var.size > 1]
+        state = program.parameters[shared:] if in_place else []
+        # Large arrays are updated where they lie. The rest are copied in, and so can live in registers.
+        large = [var for var in state if var.size > target.resident_elements]
         frame = _Frame(self.memory, program, ChainMap(arrays), None, [buffers[var] for var in large])
         frame.bind({var: arrays[var] for var in program.parameters})
-        frame.assign(frame.run(), [buffers[var] for var in state or outputs])
+        frame.assign(frame.run(), [buffers[var] for var in state or self.outputs])
 
-    def text(self, name: str) -> str:
+    def text(self, attributes: str) -> str:
+        """The definition of `@program`, and the declarations that it needs."""
         pointers = [f"%argument{i}" for i in range(len(self.arguments))] + ["%scratch"]
-        header = f"define internal void @{name}({', '.join(f'ptr noalias {p}' for p in pointers)}) #0 {{"
-        return "\n".join([header, *self.b.prologue, *self.b.lines, "ret void", "}"])
+        parameters = "".join(f"ptr noalias {pointer}, " for pointer in pointers)
+        header = f"define internal void @program({parameters}i64 %lane) nounwind {attributes} {{"
+        return "\n".join(
+            [*self.b.declarations.values(), header, *self.b.prologue, *self.b.lines, "ret void", "}"]
+        )
 
 
 class _Frame:

@@ -1,6 +1,7 @@
 """Arrays in generated code: a formula for any element, or a buffer that holds them all.
 
-A per-lane buffer keeps the lanes of one element side by side, so an element is one vector load.
+A private buffer keeps a group's lanes of one element side by side, so an element is one vector load
+on a CPU, and one coalesced load by a warp on a GPU.
 Callers pass indices that are in range in every lane, masked-off ones included.
 """
 
@@ -27,6 +28,7 @@ class Buffer:
     pointer: str
     kind: str
     per_lane: bool
+    stride: int  # scalars from one element to the next
     # The lanes that were running when it was made. Under a narrower mask, the others' data must survive.
     mask: Value | None = None
     in_registers: bool = False  # as LLVM will make it, if it is only loaded and stored whole
@@ -35,14 +37,22 @@ class Buffer:
     def _stored_kind(self) -> str:
         return "byte" if self.kind == "b" else self.kind
 
-    def load(self, shape: Shape, index: Index) -> Value:
+    def _unaddressable(self, i: Value) -> bool:
+        """Whether an index gives no one address: the lanes differ, or one lane's array is in registers."""
+        return i.per_lane or (self.b.lanes == 1 and self.in_registers and i.constant is None)
+
+    def _selectable(self, shape: Shape, index: Index) -> bool:
+        choices = (n for n, i in zip(shape, index, strict=True) if self._unaddressable(i))
+        return math.prod(choices) <= SELECTABLE_ELEMENTS
+
+    def load(self, shape: Shape, index: Index, *, volatile: bool = False) -> Value:
         b = self.b
-        if not any(i.per_lane for i in index):
+        if not any(map(self._unaddressable, index)):
             type_, pointer = b.type(self._stored_kind, self.per_lane), self._element_pointer(shape, index)
-            load = f"load {type_}, ptr {pointer}, align {element_bytes(self.kind)}"
+            load = f"load {'volatile ' * volatile}{type_}, ptr {pointer}, align {element_bytes(self.kind)}"
             value = b.emit(load, self._stored_kind, self.per_lane)
             return b.cast("trunc", value, "b") if self.kind == "b" else value
-        if _selectable(shape, index):
+        if self._selectable(shape, index):
             return self._select(shape, index)
         type_ = b.type(self._stored_kind, True)
         arguments = [*self._lane_addresses(shape, index, None), f"{type_} poison"]
@@ -53,10 +63,10 @@ class Buffer:
         """Write one element, in the lanes of the mask."""
         b = self.b
         assert self.per_lane or not any(x and x.per_lane for x in (*index, value, mask))
-        if not any(i.per_lane for i in index):
+        if not any(map(self._unaddressable, index)):
             self._store_shared_index(shape, index, value, mask)
-        elif _selectable(shape, index):
-            for wanted, candidate in _candidates(b, shape, index):
+        elif self._selectable(shape, index):
+            for wanted, candidate in self._candidates(shape, index):
                 self.store(shape, candidate, value, b.both(mask, wanted))
         else:
             arguments = [self._as_stored(value), *self._lane_addresses(shape, index, mask)]
@@ -65,7 +75,8 @@ class Buffer:
     def _store_shared_index(self, shape: Shape, index: Index, value: Value, mask: Value | None) -> None:
         b, alignment = self.b, element_bytes(self.kind)
         pointer = self._element_pointer(shape, index)
-        if mask and mask.per_lane and not self.in_registers:
+        partly = mask is not None and mask.per_lane and not self.in_registers
+        if mask and partly and b.target.masked_stores:
             function = f"llvm.masked.store.{b.suffix(self._stored_kind, True)}.p0"
             b.lines.append(
                 b.call(
@@ -75,12 +86,13 @@ class Buffer:
                 )
             )
         else:
-            value = b.select(mask, value, self.load(shape, index)) if mask else value
+            # LLVM would make a masked store of this, unless the load is volatile.
+            value = b.select(mask, value, self.load(shape, index, volatile=partly)) if mask else value
             b.lines.append(f"store {self._as_stored(value)}, ptr {pointer}, align {alignment}")
 
     def _select(self, shape: Shape, index: Index) -> Value:
         """Load every candidate, and let each bit of a lane's index halve them."""
-        b, axis = self.b, next(axis for axis, i in enumerate(index) if i.per_lane)
+        b, axis = self.b, next(axis for axis, i in enumerate(index) if self._unaddressable(i))
         values = [
             self.load(shape, (*index[:axis], constant(i), *index[axis + 1 :])) for i in range(shape[axis])
         ]
@@ -90,6 +102,15 @@ class Buffer:
             pairs = itertools.zip_longest(values[::2], values[1::2])
             values, bit = [b.select(odd, high, low) if high else low for low, high in pairs], 2 * bit
         return values[0]
+
+    def _candidates(self, shape: Shape, index: Index) -> Iterator[tuple[Value, Index]]:
+        """Every addressable index that a lane's index could equal, after the lanes in which it does."""
+        b, open_ = self.b, list(map(self._unaddressable, index))
+        offset = b.flat(shape, tuple(i if o else constant(0) for i, o in zip(index, open_, strict=True)))
+        for choice in itertools.product(*(range(n if o else 1) for n, o in zip(shape, open_, strict=True))):
+            numbers = tuple(map(constant, choice))
+            candidate = tuple(number if o else i for number, i, o in zip(numbers, index, open_, strict=True))
+            yield b.compare("icmp eq", offset, b.flat(shape, numbers)), candidate
 
     def _as_stored(self, value: Value) -> str:
         value = self.b.spread(value, self.per_lane)
@@ -102,34 +123,18 @@ class Buffer:
         return self.b.pure(instruction, "ptr", offset.per_lane)
 
     def _element_pointer(self, shape: Shape, index: Index) -> str:
-        return self._pointer_to(
-            self.b.times(self.b.flat(shape, index), self.b.lanes if self.per_lane else 1)
-        ).text
+        return self._pointer_to(self.b.times(self.b.flat(shape, index), self.stride)).text
 
     def _lane_addresses(self, shape: Shape, index: Index, mask: Value | None) -> list[str]:
         b, offset = self.b, self.b.flat(shape, index)
         if self.per_lane:
             lane = Value("<" + ", ".join(f"i32 {i}" for i in range(b.lanes)) + ">", "i", True)
-            offset = b.plus(b.times(offset, b.lanes), lane)
+            offset = b.plus(b.times(offset, self.stride), lane)
         pointers = f"{b.type('ptr', True)} align {element_bytes(self.kind)} {self._pointer_to(offset).text}"
         return [pointers, b.typed(b.spread(mask or constant(1, "b")))]
 
     def _intrinsic(self, name: str) -> str:
         return f"llvm.masked.{name}.{self.b.suffix(self._stored_kind, True)}.{self.b.suffix('ptr', True)}"
-
-
-def _selectable(shape: Shape, index: Index) -> bool:
-    return math.prod(n for n, i in zip(shape, index, strict=True) if i.per_lane) <= SELECTABLE_ELEMENTS
-
-
-def _candidates(b: Builder, shape: Shape, index: Index) -> Iterator[tuple[Value, Index]]:
-    """Every shared index that a lane's index could equal, after the lanes in which it does."""
-    offset = b.flat(shape, tuple(i if i.per_lane else constant(0) for i in index))
-    choices = [range(n) if i.per_lane else [0] for n, i in zip(shape, index, strict=True)]
-    for choice in itertools.product(*choices):
-        numbers = tuple(map(constant, choice))
-        candidate = tuple(number if i.per_lane else i for number, i in zip(numbers, index, strict=True))
-        yield b.compare("icmp eq", offset, b.flat(shape, numbers)), candidate
 
 
 class Allocator:
@@ -140,24 +145,35 @@ class Allocator:
         self.stack_bytes = 0
         self.scratch_bytes = 0
 
+    def at(self, pointer: str, size: int, kind: str, *, private: bool, mask: Value | None = None) -> Buffer:
+        """The buffer in given memory, which holds one array for each lane of the group if it is `private`."""
+        b, stride = self.b, self.b.target.group if private else 1
+        if size * stride >= 2**31:
+            raise Unsupported("an array too large to index with 32 bits")
+        if stride > b.lanes:
+            start, pointer = pointer, b.name("%own")
+            b.prologue.append(
+                f"{pointer} = getelementptr [{element_bytes(kind)} x i8], ptr {start}, i64 %lane"
+            )
+        return Buffer(b, pointer, kind, private and b.lanes > 1, stride, mask)
+
     def buffer(self, size: int, kind: str, per_lane: bool, mask: Value | None = None) -> Buffer:
-        b = self.b
-        scalars = addressable(size * (b.lanes if per_lane else 1))
-        padded = -(-scalars * element_bytes(kind) // 64) * 64
-        if size <= 1 or (size <= SELECTABLE_ELEMENTS and self.stack_bytes + padded <= STACK_BYTES):
-            self.stack_bytes += padded if size > 1 else 0
-            pointer = b.allocate(f"[{scalars * element_bytes(kind)} x i8], align 64")
-            return Buffer(b, pointer, kind, per_lane, mask, in_registers=True)
+        b, lanes = self.b, self.b.lanes if per_lane else 1
+        length = size * lanes * element_bytes(kind)
+        if size <= 1 or (size <= SELECTABLE_ELEMENTS and self.stack_bytes + _padded(length) <= STACK_BYTES):
+            self.stack_bytes += _padded(length) if size > 1 else 0
+            pointer = b.allocate(f"[{length} x i8], align 64")
+            return Buffer(b, pointer, kind, per_lane, lanes, mask, in_registers=True)
         pointer = b.name("%array")
         b.prologue.append(f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}")
-        self.scratch_bytes += padded
-        return Buffer(b, pointer, kind, per_lane, mask)
+        # Where the lanes of a group run apart, each works out even the shared values for itself.
+        buffer = self.at(pointer, size, kind, private=per_lane or b.lanes == 1, mask=mask)
+        self.scratch_bytes += _padded(size * buffer.stride * element_bytes(kind))
+        return buffer
 
 
-def addressable(scalars: int) -> int:
-    if scalars >= 2**31:
-        raise Unsupported("an array too large to index with 32 bits")
-    return scalars
+def _padded(length: int) -> int:
+    return -(-length // 64) * 64
 
 
 @dataclass(eq=False)

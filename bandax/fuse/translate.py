@@ -145,6 +145,8 @@ class _Translator:
             return inputs
         if name == "while" and params["cond_jaxpr"].out_avals[0].shape:
             name = "batched_while"
+        if name == "rem" and eqn.outvars[0].aval.dtype == np.float32:
+            name = "float_rem"
         if name in self.expansions:
             types = tuple(jax.ShapeDtypeStruct(x.aval.shape, x.aval.dtype) for x in eqn.invars)
             return self.inline(_trace(self.expansions[name], types, tuple(params.items())), inputs)

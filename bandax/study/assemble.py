@@ -10,14 +10,15 @@ import xarray as xr
 from bandax.core.errors import InputError
 from bandax.core.measures import Final
 from bandax.engine.job import QUANTILES, Record
+from bandax.study.devices import Choice
 from bandax.study.plan import AgentPlan
 
 
 class Layout:
     """The dataset's axes. Where points differ in arms or horizon, it has them all, and NaN fills the gaps."""
 
-    def __init__(self, plan: AgentPlan, clock: str) -> None:
-        self.plan, self.clock = plan, clock
+    def __init__(self, plan: AgentPlan, clock: str, choice: Choice) -> None:
+        self.plan, self.clock, self.choice = plan, clock, choice
         self._quantile_trials = min(job.quantile_trials for job in plan.jobs)
         self.axes: dict[str, pd.Index] = {}
         self._labels: dict[int, dict[str, pd.Index]] = {}  # by environment
@@ -70,13 +71,20 @@ class Layout:
         coordinates |= {
             name: (d.name, values) for d in plan.dimensions for name, values in d.companions.items()
         }
-        simulators = dict.fromkeys(job.simulator for job in plan.jobs)
-        attrs = {
-            "engine": " and ".join(dict.fromkeys(simulator.engine for simulator in simulators)),
-            "engine_reason": "; ".join(dict.fromkeys(simulator.reason for simulator in simulators)),
-            "primary": first.primary,
+        return xr.Dataset(variables, coordinates, self._where_it_ran() | {"primary": first.primary})
+
+    def _where_it_ran(self) -> dict[str, str]:
+        """Sweep points may differ in that, and then each attribute lists them all."""
+        simulators, choice = dict.fromkeys(job.simulator for job in self.plan.jobs), self.choice
+        return {
+            "engine": " and ".join(dict.fromkeys(each.backend.engine for each in simulators)),
+            "engine_reason": "; ".join(
+                dict.fromkeys(each.refusal or choice.engine_reason for each in simulators)
+            ),
+            "device": " and ".join(dict.fromkeys(each.backend.device for each in simulators)),
+            "device_name": "; ".join(dict.fromkeys(each.backend.hardware for each in simulators)),
+            "device_reason": choice.device_reason,
         }
-        return xr.Dataset(variables, coordinates, attrs)
 
     def _variables(self, record: Record) -> Iterator[tuple[str, tuple[str, ...], np.ndarray, dict[str, Any]]]:
         job = self.plan.jobs[0]

@@ -12,7 +12,7 @@ import typer
 import bandax
 from bandax.core.errors import InputError, SimulationError
 from bandax.results.summary import as_text
-from bandax.study import catalogue
+from bandax.study import catalogue, devices
 from bandax.study.outputs import Outputs
 from bandax.study.run import run
 from bandax.study.study_file import find_study, read_study
@@ -58,11 +58,13 @@ def run_study(
     horizon: Annotated[int | None, typer.Option(help="Instead of the study's.")] = None,
     seed: Annotated[int | None, typer.Option(help="Instead of the study's.")] = None,
     engine: Annotated[str | None, typer.Option(help="auto, fused or xla, instead of the study's.")] = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, gpu or tpu, instead of the study's.")] = None,
 ) -> None:
     """Run a study, print its summary, and write its result, summary and plots."""
     with _plain_errors():
         path = find_study(study)
-        overrides: dict[str, Any] = {"trials": trials, "horizon": horizon, "seed": seed, "engine": engine}
+        overrides: dict[str, Any] = {"trials": trials, "horizon": horizon, "seed": seed}
+        overrides |= {"engine": engine, "device": device}
         arguments = read_study(path) | {key: value for key, value in overrides.items() if value is not None}
         outputs = Outputs(out or Path("results", path.stem), arguments["environment"])
         outputs.check(overwrite)
@@ -76,6 +78,12 @@ def run_study(
 def list_kinds() -> None:
     """Show the agents, problems, schedules, priors and studies, with their parameters."""
     typer.echo("\n".join(catalogue.listing()))
+
+
+@app.command("devices")
+def show_devices() -> None:
+    """Say which devices a study will use, and why. This tests any NVIDIA GPU."""
+    typer.echo("\n".join(devices.report()))
 
 
 def main() -> None:

@@ -16,8 +16,9 @@ from bandax.core.parameters import LARGEST_COUNT, Count, checked
 from bandax.core.protocols import Agent, Environment
 from bandax.core.sweep import Sweep, Template
 from bandax.engine import workers
+from bandax.engine.backends import Backend
 from bandax.engine.job import QUANTILES, Job
-from bandax.engine.simulator import Engine, Simulator, Structure, separate, simulator_for
+from bandax.engine.simulator import Simulator, Structure, separate, simulator_for
 from bandax.study.checkpoints import all_checkpoints, checked_checkpoints, most_checkpoints
 from bandax.study.grid import Dimension, Grid
 
@@ -69,8 +70,8 @@ def plan(
     length: Any,
     trials: int,
     seed: int,
-    engine: Engine,
     checkpoints: Any,
+    backends: tuple[Backend, ...],
 ) -> dict[str, AgentPlan]:
     """`unit` is "horizon" or "episodes", and `length` that argument of `run`."""
     grids = {
@@ -89,7 +90,7 @@ def plan(
     _require_memory({"checkpoints": 64 * size * most_checkpoints(checkpoints, lengths)})
 
     steps, seed_words = all_checkpoints(checkpoints, lengths), np.random.SeedSequence(seed).generate_state(2)
-    find_simulator = functools.cache(lambda structure: simulator_for(structure, engine, unit == "episodes"))
+    find_simulator = functools.cache(lambda structure: simulator_for(structure, backends, unit == "episodes"))
     plans = {}
     for name, grid in grids.items():
         dimensions, jobs = grid.dimensions(_names_in_results(measures)), []

@@ -2,18 +2,20 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from tqdm.auto import tqdm
 
-from bandax.core.errors import InputError
+from bandax.core.errors import InputError, SimulationError
 from bandax.core.parameters import Bounds, Count, checked
-from bandax.engine.simulator import Engine
 from bandax.engine.workers import run_jobs
+from bandax.fuse.cuda import GpuError
 from bandax.results.result import Result
 from bandax.study.assemble import Layout
 from bandax.study.checkpoints import DEFAULT_CHECKPOINTS
 from bandax.study.describe import describe, versions
+from bandax.study.devices import Device, Engine, choose
 from bandax.study.plan import named_agents, plan
 
 Seed = Annotated[int, Bounds(0, 2**64 - 1)]
@@ -29,6 +31,7 @@ def run(
     seed: int = 0,
     checkpoints: Any = DEFAULT_CHECKPOINTS,
     engine: Engine = "auto",
+    device: Device = "auto",
     progress: bool | None = None,
 ) -> Result:
     """Run every agent, at every sweep point, for many independent trials.
@@ -47,11 +50,13 @@ def run(
             "all". The last is always the horizon.
         engine: "fused" is much the faster; "xla" runs anything that JAX can trace; "auto" is
             "fused" if every operation fuses. Each dataset's `attrs` say which ran, and why.
+        device: "cpu", "gpu" or "tpu". "auto" is every GPU that the engine can use, and otherwise the
+            CPU for "fused" and JAX's default for "xla". The `attrs` record this too.
         progress: whether to show a bar. By default, in a terminal or a notebook.
 
     Raises:
         InputError: before anything runs, if the study cannot be run as given.
-        SimulationError: if a NaN reaches a decision or a measure.
+        SimulationError: if a NaN reaches a decision or a measure, or a GPU fails.
 
     >>> result = bx.run(bx.Bernoulli([0.1, 0.6]), bx.UCB(c=bx.sweep([0.5, 2])), horizon=1000, trials=200)
     >>> result["UCB"].final_regret.dims
@@ -66,20 +71,29 @@ def run(
     settings = {
         "trials": checked("trials", trials, Count),
         "seed": checked("seed", seed, Seed),
-        "engine": checked("engine", engine, Engine),
         "checkpoints": checkpoints,
     }
-    plans = plan(environment, agents, unit=unit, length=length, **settings)
-    layouts = {name: Layout(own, clock) for name, own in plans.items()}
+    where = {"engine": checked("engine", engine, Engine), "device": checked("device", device, Device)}
+    choice = choose(**where)
+    plans = plan(environment, agents, unit=unit, length=length, backends=choice.backends, **settings)
+    layouts = {name: Layout(own, clock, choice) for name, own in plans.items()}
     jobs = [job for own in plans.values() for job in own.jobs]
     rounds = sum(job.trials * int(job.checkpoints[-1]) for job in jobs)
-    with _progress_bar(rounds, clock, checked("progress", progress, bool | None)) as bar:
+    with _progress_bar(rounds, clock, checked("progress", progress, bool | None)) as bar, _gpu_faults():
         for job in jobs:
             job.simulator.compile()
         with contextlib.closing(run_jobs(jobs, lambda done: bar.update(done - bar.n))) as records:
             datasets = {name: layout.dataset(records) for name, layout in layouts.items()}
-    study = describe({unit: length, **settings, "environment": environment, "agents": agents})
+    study = describe({unit: length, **settings, **where, "environment": environment, "agents": agents})
     return Result(datasets, study, versions())
+
+
+@contextlib.contextmanager
+def _gpu_faults() -> Iterator[None]:
+    try:
+        yield
+    except GpuError as error:
+        raise SimulationError(f"The study stopped, since {error}. device='cpu' avoids the GPU.") from error
 
 
 def _progress_bar(total: int, unit: str, wanted: bool | None) -> Any:

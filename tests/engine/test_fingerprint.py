@@ -8,6 +8,7 @@ import pytest
 
 import bandax as bx
 from bandax.engine.simulator import separate, simulator_for
+from bandax.study.devices import FUSED_CPU
 
 PROBLEM = bx.Bernoulli([0.0, 0.0, 0.0])
 NOTEBOOK = """
@@ -52,7 +53,7 @@ def test_an_edit_reaches_the_next_run(notebook, edit):
 
 def test_other_changes_do_not_recompile(notebook):
     def simulator():
-        return simulator_for(separate(notebook["Fixed"](), PROBLEM)[0], "auto", False)
+        return simulator_for(separate(notebook["Fixed"](), PROBLEM)[0], (FUSED_CPU,), False)
 
     first = simulator()
     exec("traces.clear(); unrelated = t = 3; offset = 0; table = table.copy()", notebook)

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 
 from bandax import fuse
-from bandax.engine.simulator import GENERATOR
+from bandax.engine.backends import GENERATOR
 
 FLOAT_EDGES = [
     0.0,
@@ -42,7 +42,7 @@ def program(function, shared, per_lane):
 def fused(function, *per_lane, shared=(), lanes=16):
     """Each per-lane argument, and each result, has the lanes on its first axis."""
     count = len(per_lane[0])
-    kernel = fuse.CpuKernel(program(function, shared, per_lane), len(shared), lanes)
+    kernel = fuse.CpuKernel(program(function, shared, per_lane), len(shared), fuse.host_target(lanes))
     padded = [x[np.arange(-(-count // lanes) * lanes) % count] for x in per_lane]
     groups = [np.moveaxis(x.reshape(len(x) // lanes, lanes, *x.shape[1:]), 1, -1).copy() for x in padded]
     results = kernel([np.asarray(x) for x in shared], groups)

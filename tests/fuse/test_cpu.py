@@ -14,7 +14,8 @@ if len(sys.argv) > 1:
 import bandax as bx
 digest = hashlib.sha256()
 for problem in bx.Bernoulli(bx.priors.Beta(0.5, 2), arms=5), bx.Gaussian(bx.priors.Normal(), arms=20):
-    result = bx.run(problem, [bx.Thompson(), bx.KLUCB()], horizon=300, trials=100, engine="fused")
+    result = bx.run(problem, [bx.Thompson(), bx.KLUCB()], horizon=300, trials=100, device="cpu")
+    assert {dataset.attrs["engine"] for dataset in result.values()} == {"fused"}
     for dataset in result.values():
         for variable in dataset.values():
             digest.update(variable.values.tobytes())

@@ -85,7 +85,7 @@ def test_updates_inside_control_flow_never_pass_over_the_table():
         return lax.scan(episode, table, length=3)[0], n
 
     table, n = samples("f", (2503, 4), count=16), samples("i", (), count=16)
-    kernel = fuse.CpuKernel(program(function, (), (table, n)), 0, 16, in_place=True)
+    kernel = fuse.CpuKernel(program(function, (), (table, n)), 0, fuse.host_target(16), in_place=True)
     assert kernel.scratch_bytes == 0
     assert not re.search(r"icmp slt i32 %\w+, (2503|10012)", kernel.source)
     state = [table.transpose(1, 2, 0)[None].copy(), n[None].copy()]
@@ -95,7 +95,7 @@ def test_updates_inside_control_flow_never_pass_over_the_table():
 
 def test_shared_values_are_computed_once_for_all_lanes():
     source = fuse.CpuKernel(
-        program(lambda t, x: jnp.sqrt(t) + x, [np.float32(2)], [samples("f", ())]), 1, 16
+        program(lambda t, x: jnp.sqrt(t) + x, [np.float32(2)], [samples("f", ())]), 1, fuse.host_target(16)
     ).source
     assert "llvm.sqrt.f32" in source
     assert "llvm.sqrt.v16f32" not in source
@@ -148,7 +148,7 @@ def test_an_unused_operation_is_no_obstacle():
 
 
 def test_a_kernel_refuses_arrays_that_it_would_misread():
-    kernel = fuse.CpuKernel(program(lambda x: x + 1, (), [samples("f", (4,))]), 0, 16)
+    kernel = fuse.CpuKernel(program(lambda x: x + 1, (), [samples("f", (4,))]), 0, fuse.host_target(16))
     for wrong in (
         np.zeros((1, 3, 16), np.float32),
         np.zeros((1, 4, 16)),

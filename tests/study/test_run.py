@@ -14,7 +14,7 @@ import pytest
 import xarray as xr
 
 import bandax as bx
-from bandax.engine import tiles, workers
+from bandax.engine import backends, tiles
 from bandax.engine.simulator import separate
 from tests.toys import MEANS, Always, Chain, Cycle, Stateless, play
 
@@ -48,8 +48,8 @@ class TestATrialDependsOnNothingElse:
     @pytest.mark.parametrize(("threads", "tile"), [(1, 1), (5, 64), (2, 4096)])
     def test_threads_and_tiles(self, engine, monkeypatch, threads, tile):
         usual = study(engine)
-        monkeypatch.setattr(workers, "thread_count", lambda: threads)
-        monkeypatch.setattr(workers, "TILE_TRIALS", tile)
+        monkeypatch.setattr(backends, "thread_count", lambda: threads)
+        monkeypatch.setattr(backends, "TILE_TRIALS", tile)
         xr.testing.assert_identical(study(engine), usual)
 
     def test_where_the_engine_pauses(self, engine, monkeypatch):

@@ -1,0 +1,18 @@
+"""What the lowering needs to know about a processor. It changes speed and layout, and never a result."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Target:
+    # How many trials one instruction works on. With one, the code is scalar and has no masks.
+    lanes: int
+    # How many trials make a group, whose values for one element lie side by side in memory.
+    group: int
+    # State arrays of up to this many elements stay in registers for a whole call.
+    resident_elements: int = 1
+    # A loop is written out when that takes no more instructions than this.
+    unrolled_instructions: int = 300
+    # Without these in hardware, LLVM's stand-ins are several times slower than the compiler's own.
+    masked_stores: bool = True
+    leading_zeros: bool = True
