@@ -180,4 +180,6 @@ class Xla(Backend):
         return contextlib.nullcontext(XlaQueue(unit))
 
     def tile_trials(self, kernels: Kernels, trial_bytes: int, all_trials: int) -> int:
-        return kernels.lanes
+        return (
+            super().tile_trials(kernels, trial_bytes, all_trials) if self.device == "cpu" else kernels.lanes
+        )

@@ -14,7 +14,7 @@ import numpy as np
 
 from bandax.engine.moments import Moments, each_alone, total_of
 from bandax.fuse.cuda import GpuArray
-from bandax.fuse.gpu import WARP, GpuFunction
+from bandax.fuse.gpu import GLOBAL, WARP, GpuFunction
 
 GROUPS = 32  # in a block
 BLOCK_TRIALS = GROUPS * WARP
@@ -46,15 +46,19 @@ class _Code:
         self.lines.append(f"{(name := f'%{self.prefix}{len(self.lines)}')} = {instruction}")
         return name
 
+    def element(self, type_: str, pointer: str, *places: Any) -> str:
+        """Pointers are written with their types, here and below."""
+        indices = "".join(f", i64 {place}" for place in places)
+        return f"{pointer.rpartition(' ')[0]} {self.emit(f'getelementptr {type_}, {pointer}{indices}')}"
+
     def load(self, type_: str, pointer: str, place: Any) -> str:
-        return self.emit(
-            f"load {type_}, ptr {self.emit(f'getelementptr {type_}, ptr {pointer}, i64 {place}')}"
-        )
+        return self.emit(f"load {type_}, {self.element(type_, pointer, place)}")
 
     def store(self, moments: Moments, pointer: str, place: str) -> None:
         for i, number in enumerate((moments.mean.item(), moments.squares.item())):
-            address = self.emit(f"getelementptr [2 x double], ptr {pointer}, i64 {place}, i64 {i}")
-            self.lines.append(f"store double {number.text}, ptr {address}")
+            self.lines.append(
+                f"store double {number.text}, {self.element('[2 x double]', pointer, place, i)}"
+            )
 
 
 class _Double:
@@ -81,16 +85,16 @@ def reduction(kind: str, parts: int) -> GpuFunction:
     (type_, widen), each_group, whole_block = _TYPES[kind], _Code("g"), _Code("b")
     values = np.empty((parts, WARP, 1), object)
     for part, lane in np.ndindex(parts, WARP):
-        value = each_group.load(type_, f"%part{part}", each_group.emit(f"add i64 %start, {lane}"))
+        value = each_group.load(type_, f"{GLOBAL} %part{part}", each_group.emit(f"add i64 %start, {lane}"))
         values[part, lane] = _Double(each_group, each_group.emit(f"{widen} {type_} {value} to double"))
-    each_group.store(total_of(each_alone(values.sum(0))), "%merged", "%turn")
-    merged = [_Double(whole_block, whole_block.load("double", "%merged", i)) for i in range(2 * GROUPS)]
+    each_group.store(total_of(each_alone(values.sum(0))), "ptr %merged", "%turn")
+    merged = [_Double(whole_block, whole_block.load("double", "ptr %merged", i)) for i in range(2 * GROUPS)]
     mean, squares = np.reshape(np.array(merged), (GROUPS, 1, 2)).transpose(2, 0, 1)
-    whole_block.store(total_of(Moments(WARP, mean, squares)), "%results", "%thread")
+    whole_block.store(total_of(Moments(WARP, mean, squares)), f"{GLOBAL} %results", "%thread")
     return GpuFunction(
         ["%sizes", "%results", *(f"%part{part}" for part in range(parts))],
         """ %merged = alloca [{groups} x [2 x double]]
-            %sizes.both = load [2 x i64], ptr %sizes
+            %sizes.both = load [2 x i64], {pointer} %sizes
             %columns = extractvalue [2 x i64] %sizes.both, 0
             %all.columns = extractvalue [2 x i64] %sizes.both, 1
             %block = udiv i64 %thread, %columns
@@ -112,6 +116,7 @@ def reduction(kind: str, parts: int) -> GpuFunction:
         """.format(
             groups=GROUPS,
             warp=WARP,
+            pointer=GLOBAL,
             each_group="\n".join(each_group.lines),
             whole_block="\n".join(whole_block.lines),
         ),

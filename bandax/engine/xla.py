@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 from jax.extend.core import jaxpr_as_fun
 from jax.sharding import SingleDeviceSharding
 
@@ -16,7 +17,7 @@ class XlaQueue(NamedTuple):
 
 
 class XlaKernel:
-    """Takes shared arrays, then one group's, of shape (1, *shape, lanes). They stay on their device."""
+    """Runs where its first argument lies. One group's arrays stay there; several groups' go by the host."""
 
     scratch_bytes = 0  # XLA says only once it has compiled
 
@@ -43,7 +44,12 @@ class XlaKernel:
                     types = self.argument_types(SingleDeviceSharding(device))
                     self._compiled[device] = self.function.lower(*types).compile()
 
-    def __call__(self, shared: Sequence[Any], per_lane: Sequence[jax.Array]) -> list[jax.Array]:
+    def __call__(self, shared: Sequence[Any], per_lane: Sequence[Any]) -> list[Any]:
         self.compile()
+        compiled = self._compiled[shared[0].device]
         with jax.enable_x64(False):
-            return jax.block_until_ready(self._compiled[per_lane[0].device](*shared, *per_lane))
+            if len(per_lane[0]) == 1:
+                return jax.block_until_ready(compiled(*shared, *per_lane))
+            groups = zip(*(np.asarray(x)[:, None] for x in per_lane), strict=True)
+            results = [compiled(*shared, *group) for group in groups]
+        return [np.concatenate(parts) for parts in zip(*results, strict=True)]

@@ -56,7 +56,7 @@ class CpuKernel(Kernel):
 
     def __init__(self, program: Block, shared: int, target: Target, *, in_place: bool = False) -> None:
         super().__init__(program, shared, target, in_place)
-        self.source = self._module(target.lanes)
+        self.source = self._module()
         self._entry: Any = None
 
     def compile(self) -> None:
@@ -76,15 +76,16 @@ class CpuKernel(Kernel):
         self._entry((ctypes.c_void_p * len(addresses))(*addresses), groups * self.group, scratch.ctypes.data)
         return outputs or list(per_lane)
 
-    def _module(self, lanes: int) -> str:
+    def _module(self) -> str:
+        ptr = self.target.pointer
         arrays = "\n".join(
-            f"%slot{i} = getelementptr ptr, ptr %arguments, i64 {i}\n%array{i} = load ptr, ptr %slot{i}"
+            f"%slot{i} = getelementptr ptr, ptr %arguments, i64 {i}\n%array{i} = load {ptr}, ptr %slot{i}"
             for i in range(len(self.function.arguments))
         )
         enter, leave = _X86_ROUNDING if _is_x86() else ("", "")
         return f"""
             {self.function.text('noinline "prefer-vector-width"="512" "probe-stack"="inline-asm"')}
-            define void @kernel(ptr %arguments, i64 %trials, ptr %scratch) {{
+            define void @kernel(ptr %arguments, i64 %trials, {ptr} %scratch) {{
             entry:
                 {enter}
                 br label %test
@@ -97,7 +98,7 @@ class CpuKernel(Kernel):
                 %lane = urem i64 %trial, {self.group}
                 {arrays}
                 {self._call()}
-                %next = add i64 %trial, {lanes}
+                %next = add i64 %trial, {self.target.lanes}
                 br label %test
             done:
                 {leave}

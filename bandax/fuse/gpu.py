@@ -15,8 +15,11 @@ from bandax.fuse.program import Block, Unsupported
 from bandax.fuse.target import Target
 
 WARP = 32
+GLOBAL = "ptr addrspace(1)"
 # Registers are plentiful and memory is far, but only a loop that is written out can index registers for free.
-GPU_TARGET = Target(lanes=1, group=WARP, resident_elements=SELECTABLE_ELEMENTS, unrolled_instructions=8000)
+GPU_TARGET = Target(
+    lanes=1, group=WARP, pointer=GLOBAL, resident_elements=SELECTABLE_ELEMENTS, unrolled_instructions=8000
+)
 # The T4's. The driver compiles its PTX for any later GPU.
 OLDEST_CAPABILITY = (7, 5)
 MOST_POINTERS = 500  # a kernel's parameters may take 4 KB
@@ -29,10 +32,12 @@ class GpuFunction:
         if len(pointers) > MOST_POINTERS:
             raise Unsupported(f"more than {MOST_POINTERS} separate arrays for a GPU")
         self._pointers = len(pointers)
-        parameters = "".join(f", ptr noalias align 256 {pointer}" for pointer in pointers)
+        parameters = "".join(f", {GLOBAL} noalias align 16 {pointer}" for pointer in pointers)
+        # Without the second, the assembler spills registers to fit more threads in.
+        attributes = f'"nvvm.maxntid"="{cuda.BLOCK_THREADS}" "nvvm.minctasm"="1"'
         self.source = f"""
             {definitions}
-            define ptx_kernel void @kernel(i64 %threads{parameters}) "nvvm.maxntid"="{cuda.BLOCK_THREADS}" {{
+            define ptx_kernel void @kernel(i64 %threads{parameters}) {attributes} {{
                 %block.number = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
                 %block.place = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
                 %wide.number = zext i32 %block.number to i64
@@ -79,7 +84,8 @@ def _target_machine() -> Any:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     target = llvm.Target.from_triple("nvptx64-nvidia-cuda")
-    return target.create_target_machine("sm_{}{}".format(*OLDEST_CAPABILITY), opt=2)
+    # The driver optimises PTX in its turn, and LLVM's own passes take seconds over the random generator.
+    return target.create_target_machine("sm_{}{}".format(*OLDEST_CAPABILITY), opt=0)
 
 
 class GpuKernel(Kernel):
@@ -92,7 +98,7 @@ class GpuKernel(Kernel):
             [*(f"%array{i}" for i in range(len(self.function.arguments))), "%all.scratch"],
             f"""%group = udiv i64 %thread, {WARP}
                 %lane = urem i64 %thread, {WARP}
-                %scratch = getelementptr [{self.scratch_bytes} x i8], ptr %all.scratch, i64 %group
+                %scratch = getelementptr [{self.scratch_bytes} x i8], {GLOBAL} %all.scratch, i64 %group
                 {self._call()}""",
             self.function.text("alwaysinline"),
         )

@@ -20,7 +20,7 @@ class Kernel:
 
     def __init__(self, program: Block, shared: int, target: Target, in_place: bool) -> None:
         self.function = Function(program, shared, target, in_place)
-        self.group = target.group
+        self.target, self.group = target, target.group
         self.scratch_bytes = self.function.memory.scratch_bytes  # for one group
         self.tables: list[Any] = [var.constant for var in self.function.tables]
 
@@ -42,10 +42,10 @@ class Kernel:
 
     def _call(self) -> str:
         """Text that runs `%group` from `%lane` on, given `%scratch` and an `%array` for each argument."""
-        lines, pointers = [], []
+        lines, pointers, ptr = [], [], self.target.pointer
         for i, var in enumerate(self.function.arguments):
             stride = var.size * self.group * element_bytes(var.kind) if var in self.function.private else 0
             lines.append(f"%offset{i} = mul i64 %group, {stride}")
-            lines.append(f"%pointer{i} = getelementptr i8, ptr %array{i}, i64 %offset{i}")
-            pointers.append(f"ptr %pointer{i}, ")
-        return "\n".join([*lines, f"call void @program({''.join(pointers)}ptr %scratch, i64 %lane)"])
+            lines.append(f"%pointer{i} = getelementptr i8, {ptr} %array{i}, i64 %offset{i}")
+            pointers.append(f"{ptr} %pointer{i}, ")
+        return "\n".join([*lines, f"call void @program({''.join(pointers)}{ptr} %scratch, i64 %lane)"])

@@ -64,7 +64,7 @@ class Function:
     def text(self, attributes: str) -> str:
         """The definition of `@program`, and the declarations that it needs."""
         pointers = [f"%argument{i}" for i in range(len(self.arguments))] + ["%scratch"]
-        parameters = "".join(f"ptr noalias {pointer}, " for pointer in pointers)
+        parameters = "".join(f"{self.b.target.pointer} noalias {pointer}, " for pointer in pointers)
         header = f"define internal void @program({parameters}i64 %lane) nounwind {attributes} {{"
         return "\n".join(
             [*self.b.declarations.values(), header, *self.b.prologue, *self.b.lines, "ret void", "}"]

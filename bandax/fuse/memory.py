@@ -37,6 +37,10 @@ class Buffer:
     def _stored_kind(self) -> str:
         return "byte" if self.kind == "b" else self.kind
 
+    @property
+    def _pointer_type(self) -> str:
+        return "ptr" if self.in_registers else self.b.target.pointer
+
     def _unaddressable(self, i: Value) -> bool:
         """Whether an index gives no one address: the lanes differ, or one lane's array is in registers."""
         return i.per_lane or (self.b.lanes == 1 and self.in_registers and i.constant is None)
@@ -49,7 +53,8 @@ class Buffer:
         b = self.b
         if not any(map(self._unaddressable, index)):
             type_, pointer = b.type(self._stored_kind, self.per_lane), self._element_pointer(shape, index)
-            load = f"load {'volatile ' * volatile}{type_}, ptr {pointer}, align {element_bytes(self.kind)}"
+            address = f"{self._pointer_type} {pointer}, align {element_bytes(self.kind)}"
+            load = f"load {'volatile ' * volatile}{type_}, {address}"
             value = b.emit(load, self._stored_kind, self.per_lane)
             return b.cast("trunc", value, "b") if self.kind == "b" else value
         if self._selectable(shape, index):
@@ -88,7 +93,9 @@ class Buffer:
         else:
             # LLVM would make a masked store of this, unless the load is volatile.
             value = b.select(mask, value, self.load(shape, index, volatile=partly)) if mask else value
-            b.lines.append(f"store {self._as_stored(value)}, ptr {pointer}, align {alignment}")
+            b.lines.append(
+                f"store {self._as_stored(value)}, {self._pointer_type} {pointer}, align {alignment}"
+            )
 
     def _select(self, shape: Shape, index: Index) -> Value:
         """Load every candidate, and let each bit of a lane's index halve them."""
@@ -119,7 +126,9 @@ class Buffer:
     def _pointer_to(self, offset: Value) -> Value:
         """The address that lies `offset` scalars into the buffer."""
         scalar = self.b.type(self._stored_kind, False)
-        instruction = f"getelementptr inbounds {scalar}, ptr {self.pointer}, {self.b.typed(offset)}"
+        instruction = (
+            f"getelementptr inbounds {scalar}, {self._pointer_type} {self.pointer}, {self.b.typed(offset)}"
+        )
         return self.b.pure(instruction, "ptr", offset.per_lane)
 
     def _element_pointer(self, shape: Shape, index: Index) -> str:
@@ -151,10 +160,7 @@ class Allocator:
         if size * stride >= 2**31:
             raise Unsupported("an array too large to index with 32 bits")
         if stride > b.lanes:
-            start, pointer = pointer, b.name("%own")
-            b.prologue.append(
-                f"{pointer} = getelementptr [{element_bytes(kind)} x i8], ptr {start}, i64 %lane"
-            )
+            pointer = self._offset(pointer, f"[{element_bytes(kind)} x i8]", "%lane")
         return Buffer(b, pointer, kind, private and b.lanes > 1, stride, mask)
 
     def buffer(self, size: int, kind: str, per_lane: bool, mask: Value | None = None) -> Buffer:
@@ -164,12 +170,18 @@ class Allocator:
             self.stack_bytes += _padded(length) if size > 1 else 0
             pointer = b.allocate(f"[{length} x i8], align 64")
             return Buffer(b, pointer, kind, per_lane, lanes, mask, in_registers=True)
-        pointer = b.name("%array")
-        b.prologue.append(f"{pointer} = getelementptr inbounds i8, ptr %scratch, i64 {self.scratch_bytes}")
+        pointer = self._offset("%scratch", "i8", self.scratch_bytes)
         # Where the lanes of a group run apart, each works out even the shared values for itself.
         buffer = self.at(pointer, size, kind, private=per_lane or b.lanes == 1, mask=mask)
         self.scratch_bytes += _padded(size * buffer.stride * element_bytes(kind))
         return buffer
+
+    def _offset(self, start: str, unit: str, count: str | int) -> str:
+        b, pointer = self.b, self.b.name("%array")
+        b.prologue.append(
+            f"{pointer} = getelementptr inbounds {unit}, {b.target.pointer} {start}, i64 {count}"
+        )
+        return pointer
 
 
 def _padded(length: int) -> int:

@@ -9,6 +9,8 @@ class Target:
     lanes: int
     # How many trials make a group, whose values for one element lie side by side in memory.
     group: int
+    # LLVM's type for the address of anything but a local variable.
+    pointer: str = "ptr"
     # State arrays of up to this many elements stay in registers for a whole call.
     resident_elements: int = 1
     # A loop is written out when that takes no more instructions than this.

@@ -39,14 +39,33 @@ def program(function, shared, per_lane):
     return fuse.translate(jax.jit(lambda *xs: jax.tree.leaves(function(*xs))).trace(*types), GENERATOR)
 
 
-def fused(function, *per_lane, shared=(), lanes=16):
+def in_groups(run, per_lane, lanes):
     """Each per-lane argument, and each result, has the lanes on its first axis."""
     count = len(per_lane[0])
-    kernel = fuse.CpuKernel(program(function, shared, per_lane), len(shared), fuse.host_target(lanes))
     padded = [x[np.arange(-(-count // lanes) * lanes) % count] for x in per_lane]
     groups = [np.moveaxis(x.reshape(len(x) // lanes, lanes, *x.shape[1:]), 1, -1).copy() for x in padded]
-    results = kernel([np.asarray(x) for x in shared], groups)
-    return [np.moveaxis(x, -1, 1).reshape(len(x) * lanes, *x.shape[1:-1])[:count] for x in results]
+    return [np.moveaxis(x, -1, 1).reshape(len(x) * lanes, *x.shape[1:-1])[:count] for x in run(groups)]
+
+
+def fused(function, *per_lane, shared=(), lanes=16):
+    """The SIMD kernel's results, once the GPU's one-lane program has been seen to give the same."""
+    compiled, shared = program(function, shared, per_lane), [np.asarray(x) for x in shared]
+
+    def run(target):
+        kernel = fuse.CpuKernel(compiled, len(shared), target)
+        return in_groups(lambda groups: kernel(shared, groups), per_lane, target.group)
+
+    results = run(fuse.host_target(lanes))
+    assert_same_bits(run(fuse.GPU_TARGET), results)
+    return results
+
+
+def assert_same_bits(results, expected):
+    """One NaN is as good as another."""
+    for number, pair in enumerate(zip(results, expected, strict=True)):
+        if pair[0].dtype.kind == "f":
+            pair = [np.where(np.isnan(x), -1, x.view(np.int32)) for x in pair]
+        np.testing.assert_array_equal(*pair, err_msg=f"result {number}")
 
 
 def assert_like_vmap(function, *per_lane, shared=(), lanes=16, rtol=0.0, atol=0.0):
