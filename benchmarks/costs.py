@@ -27,14 +27,14 @@ FIRST_CALL = """
 import time, bandax as bx
 def seconds():
     start = time.perf_counter()
-    bx.run({problem}, bx.{agent}, horizon=1000, trials=256)
+    bx.run({problem}, bx.{agent}, horizon=1000, trials=256, device="cpu")
     return time.perf_counter() - start
 print(f"{{seconds() - seconds():.2f}}")
 """
 PEAK_MEMORY = """
 import resource, sys, time, bandax as bx
 start = time.perf_counter()
-bx.run({problem}, bx.UCB(), horizon={horizon}, trials={trials})
+bx.run({problem}, bx.UCB(), horizon={horizon}, trials={trials}, device="cpu")
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 print(f"{{peak / 1e6:.0f}} MB | {{time.perf_counter() - start:.1f}} s")
 """
@@ -60,7 +60,7 @@ def main():
 
     with tempfile.TemporaryDirectory() as folder:
         start = time.perf_counter()
-        python("-m", "bandax", "run", "testbed", "--out", folder)
+        python("-m", "bandax", "run", "testbed", "--device", "cpu", "--out", folder)
         print(f"\nbandax run testbed: {time.perf_counter() - start:.1f} s")
 
 

@@ -1,4 +1,4 @@
-"""Times `bx.run` beside the three rivals, in one run, and prints the tables of docs/benchmarks.md.
+"""Times `bx.run` on the CPU beside the three rivals, in one run, and prints the tables of docs/benchmarks.md.
 
     python benchmarks/speed.py [--arms 10 2 100 1000] [--algorithms ucb thompson ...]
 
@@ -9,6 +9,7 @@ import argparse
 import statistics
 import time
 
+import jax
 import jax.numpy as jnp
 from rivals import ALGORITHMS, BETA, EPSILON, RIVALS, means_of
 
@@ -37,12 +38,18 @@ AGENTS = {
 }
 
 
-def bandax(agent, engine):
+def bandax(agent, engine, device="cpu"):
     def prepare(algorithm, arms, trials, horizon):
         def simulate():
             problem = bx.Bernoulli(means_of(arms))
             result = bx.run(
-                problem, {"a": agent}, horizon=horizon, trials=trials, engine=engine, progress=False
+                problem,
+                {"a": agent},
+                horizon=horizon,
+                trials=trials,
+                engine=engine,
+                device=device,
+                progress=False,
             )
             return float(result["a"].regret[-1])
 
@@ -86,7 +93,8 @@ def compare(algorithm, arms):
         trials, horizon = affordable_size(prepare, algorithm, arms, FEWEST_TRIALS.get(name, 512))
         horizon = horizon if name in RIVALS else HORIZON
         simulate = prepare(algorithm, arms, trials, horizon)
-        regrets[name] = simulate()  # the first call compiles, and is not counted
+        regret = simulate()  # the first call compiles, and is not counted
+        regrets[name] = f"{regret:.4g}" if horizon == HORIZON else "cut short"
         runs[name] = simulate, trials * horizon
     rates = {name: [] for name in runs}
     for _ in range(ROUNDS):
@@ -108,7 +116,7 @@ def main():
             rate, regret = compare(algorithm, arms)
             ratio = rate["fused"] / max(rate[name] for name in RIVALS)
             rates = " | ".join(f"{rate[name]:.3g}" for name in ("fused", "numba", "numpy", "jax"))
-            regrets = f"{regret['fused']:.4g}, {regret['numba']:.4g}"
+            regrets = f"{regret['fused']}, {regret['numba']}"
             print(f"| {arms} | {algorithm} | {rates} | **{ratio:.1f}x** | {regrets} |", flush=True)
             if "xla" in rate:
                 notes.append(
@@ -122,4 +130,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with jax.default_device("cpu"):
+        main()

@@ -13,6 +13,7 @@ from bandax.core import threefry
 from bandax.engine.xla import XlaKernel, XlaQueue
 from bandax.fuse.cuda import Gpu, Stream
 from bandax.fuse.program import Block
+from bandax.fuse.target import Target
 
 GENERATOR = fuse.KeyGenerator(
     threefry.KEY_TYPE, threefry.KEY_WORDS, threefry.random_bits, threefry.split, threefry.fold_in
@@ -86,15 +87,16 @@ class FusedCpu(Backend):
     engine, device, hardware = "fused", "cpu", "CPU"
 
     def kernels(self, traced: Traced) -> Kernels:
-        target, (begin, advance) = self.target(traced), _programs(traced)
+        begin, advance = _programs(traced)
+        target = self.target(advance, traced.state_bytes)
         return Kernels(
             fuse.CpuKernel(begin, traced.begin_shares, target),
             fuse.CpuKernel(advance, traced.advance_shares, target, in_place=True),
             target.group,
         )
 
-    def target(self, traced: Traced) -> Any:
-        return fuse.host_target(fuse.choose_lanes(traced.state_bytes))
+    def target(self, advance: Block, state_bytes: int) -> Target:
+        return fuse.host_target(fuse.choose_lanes(advance, state_bytes))
 
     @contextlib.contextmanager
     def queue(self, unit: None) -> Iterator["FusedCpu"]:

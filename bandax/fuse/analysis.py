@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 
 from bandax.fuse.element_rules import ELEMENT_RULES
 from bandax.fuse.program import Block, Op, Var
@@ -114,15 +115,23 @@ def last_uses(block: Block) -> dict[Var, int]:
     return uses | dict.fromkeys(block.results, len(block.ops))
 
 
+def formula_lengths(ops: Iterable[Op]) -> dict[Var, int]:
+    """For each formula, the longest chain of operations on arrays that leads to it."""
+    lengths: dict[Var, int] = {}
+    for op in filter(is_formula, ops):
+        lengths[op.outputs[0]] = 1 + max(
+            (lengths.get(var, 0) for var in op.inputs if var.size > 1), default=0
+        )
+    return lengths
+
+
 def plan_storage(block: Block) -> dict[int, list[Var]]:
     """The formulas to store, by the position of the first operation that reads them.
 
     A formula is stored if its elements would otherwise be computed more than once. This decides
     speed only: whatever is not stored is computed where it is needed.
     """
-    depth: dict[Var, int] = defaultdict(int)
-    for op in filter(is_formula, block.ops):
-        depth[op.outputs[0]] = 1 + max((depth[var] for var in op.inputs if var.size > 1), default=0)
+    depth = formula_lengths(block.ops)
 
     # For each variable, how many of its elements the operation at each position will compute.
     demand: dict[Var, dict[int, float]] = defaultdict(dict)

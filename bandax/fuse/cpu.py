@@ -10,6 +10,7 @@ import llvmlite.binding as llvm
 import numpy as np
 
 from bandax.fuse import machine
+from bandax.fuse.analysis import formula_lengths
 from bandax.fuse.kernel import Kernel
 from bandax.fuse.program import Block
 from bandax.fuse.target import Target
@@ -25,18 +26,24 @@ def _host_features() -> Any:
     return llvm.get_host_cpu_features()
 
 
-def register_lanes() -> int:
+def _register_lanes() -> int:
     features = _host_features()
     return 16 if features.get("avx512f") else 8 if features.get("avx2") else 4
 
 
-def choose_lanes(state_bytes: int) -> int:
+def choose_lanes(program: Block, state_bytes: int) -> int:
     """One register's worth of lanes waits on its own results, so several run at once if they fit in cache."""
-    return register_lanes() * (4 if state_bytes <= 2**10 else 2 if state_bytes <= 2**18 else 1)
+    if (register := _register_lanes()) == 16:
+        wide = state_bytes <= 2**10
+    else:  # with half as many registers, four at once spill, which only a long formula's waits make up for
+        wide = state_bytes <= (
+            2**14 if max(formula_lengths(program.walk()).values(), default=0) > 90 else 2**8
+        )
+    return register * (4 if wide else 2 if state_bytes <= 2**18 else 1)
 
 
 def host_target(lanes: int) -> Target:
-    avx512 = register_lanes() == 16
+    avx512 = _register_lanes() == 16
     return Target(lanes, lanes, masked_stores=avx512, leading_zeros=avx512 or not _is_x86())
 
 

@@ -73,7 +73,7 @@ def test_the_reductions_assemble(kind, parts, ptxas, tmp_path):
 class OneLane(FusedCpu):
     hardware = "one lane"
 
-    def target(self, traced):
+    def target(self, advance, state_bytes):
         return fuse.GPU_TARGET
 
 
