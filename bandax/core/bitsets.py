@@ -14,7 +14,13 @@ def width(size: int) -> int:
 def pack(flags: Array) -> Array:
     """The set of indices at which a vector is true."""
     per_word = width(len(flags))
-    rows = lax.pad(flags, False, [(0, -len(flags) % per_word, 0)]).reshape(-1, per_word)
+    whole = len(flags) - len(flags) % per_word
+    words = _word_of_each(flags[:whole].reshape(-1, per_word))
+    # Padding the last word's flags instead would cost a test for every flag.
+    return words if whole == len(flags) else jnp.concatenate([words, _word_of_each(flags[None, whole:])])
+
+
+def _word_of_each(rows: Array) -> Array:
     bits = np.uint32(1) << lax.broadcasted_iota(jnp.uint32, rows.shape, 1)
     return jnp.where(rows, bits, np.uint32(0)).sum(1, jnp.uint32)
 

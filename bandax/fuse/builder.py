@@ -24,6 +24,7 @@ class Value(NamedTuple):
     kind: str
     per_lane: bool = False
     constant: Any = None
+    span: range | None = None  # every value that an index can have, if that is known
 
 
 Index = tuple[Value, ...]
@@ -32,7 +33,17 @@ Index = tuple[Value, ...]
 def constant(number: Any, kind: str = "i") -> Value:
     if kind == "f":  # LLVM spells a float as the bits of the equal double
         return Value("0x" + struct.pack(">d", np.float32(number)).hex(), kind, constant=number)
-    return Value(str(int(number)), kind, constant=int(number))
+    whole = int(number)
+    return Value(str(whole), kind, constant=whole, span=range(whole, whole + 1))
+
+
+def _spanning(x: Value, *ends: int) -> Value:
+    """An index that is known to lie between the ends, unless computing it may have overflowed."""
+    return x._replace(span=range(min(ends), max(ends) + 1)) if max(map(abs, ends)) < 2**31 else x
+
+
+def _known_within(x: Value, last: int) -> bool:
+    return x.span is not None and x.span[0] >= 0 and x.span[-1] <= last
 
 
 class Builder:
@@ -71,7 +82,7 @@ class Builder:
         if value.per_lane or not per_lane:
             return value
         if value.constant is not None:
-            return Value(f"splat ({self.typed(value)})", value.kind, True, value.constant)
+            return value._replace(text=f"splat ({self.typed(value)})", per_lane=True)
         vector = self.type(value.kind, True)
         first = self.pure(f"insertelement {vector} poison, {self.typed(value)}, i32 0", value.kind, True)
         everywhere = f"<{self.lanes} x i32> zeroinitializer"
@@ -84,6 +95,8 @@ class Builder:
         return [self.spread(value, per_lane) for value in values]
 
     def binary(self, opcode: str, x: Value, y: Value, kind: str | None = None) -> Value:
+        if x.kind == "b" and opcode in ("and", "or", "xor") and self.uses_words(x.per_lane or y.per_lane):
+            return self.from_word(self.binary(opcode, self.as_word(x), self.as_word(y)))
         x, y = self.alike(x, y)
         return self.pure(f"{opcode} {self.typed(x)}, {y.text}", kind or x.kind, x.per_lane)
 
@@ -92,6 +105,8 @@ class Builder:
 
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         operands = self.alike(condition, if_true, if_false)
+        if condition.constant is not None:
+            return operands[1 if condition.constant else 2]._replace(kind=if_true.kind)
         return self.pure("select " + ", ".join(map(self.typed, operands)), if_true.kind, operands[0].per_lane)
 
     def cast(self, opcode: str, x: Value, kind: str) -> Value:
@@ -124,18 +139,41 @@ class Builder:
         """The lanes in both masks. None stands for all of them."""
         return x or y if x is None or y is None else self.binary("and", x, y)
 
-    # Arithmetic on indices, done here and now when they are constants.
+    # With no mask registers, a comparison gives a word of ones in each lane. LLVM packs those into
+    # bytes for any logic on them, and unpacks them to select, so logic is done on the words here.
+
+    def uses_words(self, per_lane: bool) -> bool:
+        return per_lane and not self.target.mask_registers
+
+    def as_word(self, mask: Value) -> Value:
+        if (word := self.computed.get(("word", mask.text))) is None:
+            word = self.cast("sext", mask, "i")
+            if mask.per_lane and mask.constant is None:  # the fence hides from LLVM where the word came from
+                fenced = self.intrinsic("arithmetic.fence", self.cast("bitcast", word, "f"))
+                word = self.cast("bitcast", fenced, "i")
+        return word
+
+    def from_word(self, word: Value) -> Value:
+        mask = self.compare("icmp slt", word, constant(0))
+        self.computed["word", mask.text] = word
+        return mask
+
+    # Arithmetic on indices, done here and now when they are constants. Their spans make most checks needless.
 
     def plus(self, x: Value, y: Value | int) -> Value:
         y = constant(y) if isinstance(y, int | np.integer) else y
         if x.constant is not None and y.constant is not None:
             return constant(x.constant + y.constant)
-        return y if x.constant == 0 else x if y.constant == 0 else self.binary("add", x, y)
+        total = y if x.constant == 0 else x if y.constant == 0 else self.binary("add", x, y)
+        if x.span and y.span:
+            return _spanning(total, x.span[0] + y.span[0], x.span[-1] + y.span[-1])
+        return total
 
     def times(self, x: Value, n: int) -> Value:
         if x.constant is not None:
             return constant(x.constant * n)
-        return x if n == 1 else self.binary("mul", x, constant(n))
+        product = x if n == 1 else self.binary("mul", x, constant(n))
+        return _spanning(product, x.span[0] * n, x.span[-1] * n) if x.span else product
 
     def divide(self, x: Value, n: int) -> tuple[Value, Value]:
         """The quotient and remainder of an index that is not negative."""
@@ -146,12 +184,15 @@ class Builder:
     def clamp(self, x: Value, last: int) -> Value:
         if x.constant is not None or last == 0:
             return constant(min(max(x.constant or 0, 0), last))
+        if _known_within(x, last):
+            return x._replace(kind="i")
         if x.kind != "u":
             x = self.intrinsic("smax", x, constant(0))
-        return self.intrinsic("umin", x, constant(last))._replace(kind="i")
+        return _spanning(self.intrinsic("umin", x, constant(last))._replace(kind="i"), 0, last)
 
-    def within(self, x: Value, last: int) -> Value:
-        return self.compare("icmp ule", x, constant(last))
+    def within(self, x: Value, last: int) -> Value | None:
+        """The mask of lanes in which 0 <= x <= last."""
+        return None if _known_within(x, last) else self.compare("icmp ule", x, constant(last))
 
     def flat(self, shape: Shape, index: Index) -> Value:
         offset = constant(0)
@@ -210,7 +251,7 @@ class Builder:
                 return self.emit(f"load i32, ptr {counter}", "i")
 
             with self.repeat_while(lambda: self.compare("icmp slt", count(), constant(turns))):
-                i, before = count(), len(self.lines)
+                i, before = _spanning(count(), 0, turns - 1), len(self.lines)
                 self.each(shape[1:], body, (*outer, i))
                 instructions = len(self.lines) - before
                 self.lines.append(f"store {self.typed(self.plus(i, 1))}, ptr {counter}")

@@ -44,7 +44,7 @@ def choose_lanes(program: Block, state_bytes: int) -> int:
 
 def host_target(lanes: int) -> Target:
     avx512 = _register_lanes() == 16
-    return Target(lanes, lanes, masked_stores=avx512, leading_zeros=avx512 or not _is_x86())
+    return Target(lanes, lanes, mask_registers=avx512, leading_zeros=avx512 or not _is_x86())
 
 
 def _is_x86() -> bool:

@@ -49,10 +49,10 @@ def _division(b: Builder, op: Op, x: Value, y: Value) -> Value:
 
 def _shift(opcode: str) -> ElementRule:
     def rule(b: Builder, op: Op, x: Value, amount: Value) -> Value:
-        if amount.constant is not None and 0 <= amount.constant < 32:
+        if (narrow := b.within(amount, 31)) is None:
             return b.binary(opcode, x, amount)
         shifted = b.binary(opcode, x, b.intrinsic("umin", amount, constant(31)))
-        return shifted if opcode == "ashr" else b.select(b.within(amount, 31), shifted, constant(0))
+        return shifted if opcode == "ashr" else b.select(narrow, shifted, constant(0))
 
     return rule
 

@@ -35,7 +35,11 @@ class Buffer:
 
     @property
     def _stored_kind(self) -> str:
-        return "byte" if self.kind == "b" else self.kind
+        return self.kind if self.kind != "b" else "i" if self._holds_mask_words else "byte"
+
+    @property
+    def _holds_mask_words(self) -> bool:
+        return self.kind == "b" and self.in_registers and self.b.uses_words(self.per_lane)
 
     @property
     def _pointer_type(self) -> str:
@@ -55,14 +59,14 @@ class Buffer:
             type_, pointer = b.type(self._stored_kind, self.per_lane), self._element_pointer(shape, index)
             address = f"{self._pointer_type} {pointer}, align {element_bytes(self.kind)}"
             load = f"load {'volatile ' * volatile}{type_}, {address}"
-            value = b.emit(load, self._stored_kind, self.per_lane)
-            return b.cast("trunc", value, "b") if self.kind == "b" else value
+            return self._as_loaded(b.emit(load, self._stored_kind, self.per_lane))
         if self._selectable(shape, index):
             return self._select(shape, index)
         type_ = b.type(self._stored_kind, True)
         arguments = [*self._lane_addresses(shape, index, None), f"{type_} poison"]
-        value = b.emit(b.call(self._intrinsic("gather"), type_, arguments), self._stored_kind, True)
-        return b.cast("trunc", value, "b") if self.kind == "b" else value
+        return self._as_loaded(
+            b.emit(b.call(self._intrinsic("gather"), type_, arguments), self._stored_kind, True)
+        )
 
     def store(self, shape: Shape, index: Index, value: Value, mask: Value | None = None) -> None:
         """Write one element, in the lanes of the mask."""
@@ -81,7 +85,7 @@ class Buffer:
         b, alignment = self.b, element_bytes(self.kind)
         pointer = self._element_pointer(shape, index)
         partly = mask is not None and mask.per_lane and not self.in_registers
-        if mask and partly and b.target.masked_stores:
+        if mask and partly and b.target.mask_registers:
             function = f"llvm.masked.store.{b.suffix(self._stored_kind, True)}.p0"
             b.lines.append(
                 b.call(
@@ -120,8 +124,15 @@ class Buffer:
             yield b.compare("icmp eq", offset, b.flat(shape, numbers)), candidate
 
     def _as_stored(self, value: Value) -> str:
-        value = self.b.spread(value, self.per_lane)
-        return self.b.typed(self.b.cast("zext", value, "byte") if self.kind == "b" else value)
+        b, value = self.b, self.b.spread(value, self.per_lane)
+        if self.kind == "b":
+            value = b.as_word(value) if self._holds_mask_words else b.cast("zext", value, "byte")
+        return b.typed(value)
+
+    def _as_loaded(self, value: Value) -> Value:
+        if self.kind != "b":
+            return value
+        return self.b.from_word(value) if self._holds_mask_words else self.b.cast("trunc", value, "b")
 
     def _pointer_to(self, offset: Value) -> Value:
         """The address that lies `offset` scalars into the buffer."""
@@ -165,7 +176,7 @@ class Allocator:
 
     def buffer(self, size: int, kind: str, per_lane: bool, mask: Value | None = None) -> Buffer:
         b, lanes = self.b, self.b.lanes if per_lane else 1
-        length = size * lanes * element_bytes(kind)
+        length = size * lanes * 4  # on the stack, a boolean may take a word too
         if size <= 1 or (size <= SELECTABLE_ELEMENTS and self.stack_bytes + _padded(length) <= STACK_BYTES):
             self.stack_bytes += _padded(length) if size > 1 else 0
             pointer = b.allocate(f"[{length} x i8], align 64")

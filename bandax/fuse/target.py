@@ -16,5 +16,5 @@ class Target:
     # A loop is written out when that takes no more instructions than this.
     unrolled_instructions: int = 300
     # Without these in hardware, LLVM's stand-ins are several times slower than the compiler's own.
-    masked_stores: bool = True
+    mask_registers: bool = True  # and stores under a mask
     leading_zeros: bool = True

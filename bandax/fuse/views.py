@@ -21,7 +21,9 @@ def replaced(index: Index, axis: int, *entries: Value) -> Index:
 
 def _iota(b: Builder, op: Op, index: Index) -> Value:
     i, kind = index[op.params["dimension"]], op.outputs[0].kind
-    return convert(b, i, kind) if i.constant is None else constant(i.constant, kind)
+    if i.constant is not None:
+        return constant(i.constant, kind)
+    return i._replace(kind=kind) if kind in "iu" else convert(b, i, kind)
 
 
 def _broadcast(b: Builder, op: Op, index: Index, x: Array) -> Value:

@@ -1,5 +1,7 @@
 """Runs one function through the compiler and through `jax.vmap`."""
 
+import dataclasses
+
 import jax
 import numpy as np
 
@@ -47,7 +49,7 @@ def in_groups(run, per_lane, lanes):
     return [np.moveaxis(x, -1, 1).reshape(len(x) * lanes, *x.shape[1:-1])[:count] for x in run(groups)]
 
 
-def fused(function, *per_lane, shared=(), lanes=16):
+def fused(function, *per_lane, shared=(), lanes=16, **features):
     """The SIMD kernel's results, once the GPU's one-lane program has been seen to give the same."""
     compiled, shared = program(function, shared, per_lane), [np.asarray(x) for x in shared]
 
@@ -55,7 +57,7 @@ def fused(function, *per_lane, shared=(), lanes=16):
         kernel = fuse.CpuKernel(compiled, len(shared), target)
         return in_groups(lambda groups: kernel(shared, groups), per_lane, target.group)
 
-    results = run(fuse.host_target(lanes))
+    results = run(dataclasses.replace(fuse.host_target(lanes), **features))
     assert_same_bits(run(fuse.GPU_TARGET), results)
     return results
 
@@ -68,10 +70,10 @@ def assert_same_bits(results, expected):
         np.testing.assert_array_equal(*pair, err_msg=f"result {number}")
 
 
-def assert_like_vmap(function, *per_lane, shared=(), lanes=16, rtol=0.0, atol=0.0):
+def assert_like_vmap(function, *per_lane, shared=(), lanes=16, rtol=0.0, atol=0.0, **features):
     axes = [None] * len(shared) + [0] * len(per_lane)
     expected = jax.tree.leaves(jax.jit(jax.vmap(function, axes))(*shared, *per_lane))
-    actual = fused(function, *per_lane, shared=shared, lanes=lanes)
+    actual = fused(function, *per_lane, shared=shared, lanes=lanes, **features)
     for number, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
         assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
         if got.dtype.kind == "f":

@@ -54,6 +54,33 @@ def test_reads_at_any_index(shape, kind):
     assert_like_vmap(function, samples(kind, shape), *indices, shared=[samples(kind, shape, 4)[0]])
 
 
+@pytest.mark.parametrize("extra", [-1, 0, 1])
+def test_a_counter_is_checked_as_soon_as_it_can_leave_the_range(extra):
+    def function(x):
+        counter = lax.iota(jnp.int32, len(x) + extra)
+        reads = [x.at[counter].get(mode=mode, wrap_negative_indices=False) for mode in ("fill", "clip")]
+        written = x.at[counter].add(counter, wrap_negative_indices=False)
+        shifted = x[0] << lax.iota(jnp.int32, 32 + extra)
+        return reads, written, shifted, lax.pad(x[::-1], 7, [(extra, -extra, 0)])
+
+    assert_like_vmap(function, samples("i", (40,)))
+
+
+@pytest.mark.parametrize("mask_registers", [False, True])
+@pytest.mark.parametrize("length", [3, 40])
+def test_logic_with_and_without_mask_registers(length, mask_registers):
+    def function(flag, x, y):
+        def turn(i, carry):
+            seen, flags = carry
+            return seen ^ (x[i] & flag) | y[i], (flags.at[x.sum() % length].set(seen) | x) ^ y
+
+        looped = lax.fori_loop(0, y.sum(), turn, (flag, y))
+        return looped, (x & y).any(), (x | ~y).all(), jnp.where(x ^ flag, jnp.nan, y).max(), x & False
+
+    arguments = samples("b", (length,), 1), samples("b", (length,), 2)
+    assert_like_vmap(function, *arguments, shared=[np.True_], mask_registers=mask_registers)
+
+
 @SHAPES
 @KINDS
 def test_writes_at_any_index(shape, kind):

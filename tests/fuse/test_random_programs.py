@@ -17,6 +17,7 @@ from tests.fuse.harness import fused, samples
 STATEMENTS = [
     lambda x, y, i, j: x + y * i,
     lambda x, y, i, j: jnp.where(x > y, x, j),
+    lambda x, y, i, j: jnp.where((x > i) & ~(y < j) ^ (x == y).any(), x, y),
     lambda x, y, i, j: x[::-1],
     lambda x, y, i, j: jnp.roll(x, 1) ^ y,
     lambda x, y, i, j: x[y % len(x)],
@@ -72,7 +73,7 @@ def check_random_program(seed):
 
     shared = [samples("i", (length,), 3)[0], np.int32(seed % 7)]
     arguments = samples("i", (length,), seed), samples("i", (length,), seed + 1), samples("i", (), seed + 2)
-    actual = fused(function, *arguments, shared=shared, lanes=(8, 16)[seed % 2])
+    actual = fused(function, *arguments, shared=shared, lanes=(8, 16)[seed % 2], mask_registers=seed % 4 < 2)
     batched = jax.jit(jax.vmap(function, (None, None, 0, 0, 0)))(*shared, *arguments)
     for lane, own in enumerate(zip(*arguments, strict=True)):
         expected = [np.asarray(x)[lane] for x in batched]
