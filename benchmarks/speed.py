@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--arms 10 2 100 1000] [--algorithms ucb thompson ...]
 
-Run it while nothing else does. All of it takes about ten minutes on two cores.
+Run it while nothing else does. All of it takes about fifteen minutes on two cores.
 """
 
 import argparse

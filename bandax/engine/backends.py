@@ -31,6 +31,7 @@ class Traced(NamedTuple):
     advance_shares: int
     trial_bytes: int
     state_bytes: int  # the part that steps work on, without the recorded curves
+    parameter_bytes: int
 
 
 class Kernels(NamedTuple):
@@ -39,6 +40,7 @@ class Kernels(NamedTuple):
     begin: Any
     advance: Any
     lanes: int  # a power of two
+    copied_bytes: int = 0  # of what all trials share, where each tile needs its own copy
 
     @property
     def scratch_bytes(self) -> int:
@@ -76,6 +78,10 @@ class Backend(abc.ABC):
         """A power of two: large enough to hide Python, and small enough to keep every thread busy."""
         wanted = min(TILE_TRIALS, TILE_BYTES // trial_bytes, all_trials // (2 * len(self.units())))
         return max(kernels.lanes, _power_of_two_within(wanted))
+
+    def paced_trials(self, trials: int) -> int:
+        """How many trials' work a round of a tile counts as, when the length of a call is chosen."""
+        return trials
 
 
 def _programs(traced: Traced) -> tuple[Block, Block]:
@@ -120,13 +126,14 @@ class FusedGpu(Backend):
 
     def kernels(self, traced: Traced) -> Kernels:
         begin, advance = _programs(traced)
-        kernels = Kernels(
+        pair = (
             fuse.GpuKernel(begin, traced.begin_shares, self.gpus),
             fuse.GpuKernel(advance, traced.advance_shares, self.gpus, in_place=True),
-            fuse.GPU_TARGET.group,
         )
+        table_bytes = sum(table.nbytes for kernel in pair for table in kernel.tables)
+        kernels = Kernels(*pair, fuse.GPU_TARGET.group, traced.parameter_bytes + table_bytes)
         if self._fitting_trials(kernels, traced.trial_bytes) < kernels.lanes:
-            raise fuse.Unsupported("a trial this large for the GPU's memory")
+            raise fuse.Unsupported("a trial, or its data, this large for the GPU's memory")
         return kernels
 
     def units(self) -> Sequence[Gpu]:
@@ -142,8 +149,13 @@ class FusedGpu(Backend):
         wanted = min(most, fair_share, self._fitting_trials(kernels, trial_bytes))
         return max(kernels.lanes, _power_of_two_within(wanted))
 
+    def paced_trials(self, trials: int) -> int:
+        return self.TILE_TRIALS[1]  # a few threads can take as long as a full GPU
+
     def _fitting_trials(self, kernels: Kernels, trial_bytes: int) -> int:
-        return self.tile_bytes // (trial_bytes + kernels.scratch_bytes // kernels.lanes)
+        return (self.tile_bytes - kernels.copied_bytes) // (
+            trial_bytes + kernels.scratch_bytes // kernels.lanes
+        )
 
 
 class Xla(Backend):

@@ -70,6 +70,10 @@ def _as_traced(array: np.ndarray) -> np.ndarray:
     raise InputError(f"The parameter {array} does not fit in a 32-bit number.")
 
 
+def _bytes(arrays: Sequence[jax.ShapeDtypeStruct]) -> int:
+    return sum(math.prod(x.shape) * x.dtype.itemsize for x in arrays)
+
+
 def _is_key(x: Any) -> bool:
     return jax.dtypes.issubdtype(x.dtype, jax.dtypes.prng_key)
 
@@ -97,9 +101,10 @@ class Simulator:
             self.rows, self.width = self.unflatten(state).curves.shape
             stretch = Stretch(jax.ShapeDtypeStruct((self.rows + 1,), np.int32), scalar, scalar)
             advance = jax.jit(self._advance).trace(*shared, stretch, state)
-            self.trial_bytes = sum(math.prod(x.shape) * x.dtype.itemsize for x in state)
+            self.trial_bytes = _bytes(state)
             state_bytes, shares = self.trial_bytes - 4 * self.rows * self.width, len(numbers) + 2
-            traced = Traced(begin, shares, advance, shares + len(stretch), self.trial_bytes, state_bytes)
+            sizes = self.trial_bytes, state_bytes, _bytes(numbers)
+            traced = Traced(begin, shares, advance, shares + len(stretch), *sizes)
             self._choose_backend(backends, traced)
 
     def _choose_backend(self, backends: Sequence[Backend], traced: Traced) -> None:

@@ -23,13 +23,16 @@ SECONDS_A_CALL = 0.025
 class Pace:
     """How many trial-rounds of a job fit in one call. It changes where calls end, and never a result."""
 
-    def __init__(self, job: Job) -> None:
-        # For a tile's first call. A guess, until one has run.
-        self.opening = job.simulator.backend.opening_work / job.simulator.trial_bytes
+    def __init__(self, opening: float) -> None:
+        self.opening = opening  # for a tile's first call: a guess, until one has run
+        self.seconds = SECONDS_A_CALL
 
-    def after(self, rounds: int, seconds: float, allowed: float, opening: bool) -> float:
-        """What the next call may do, given that this one did `rounds` of the `allowed`."""
-        fitting = min(rounds * SECONDS_A_CALL / max(seconds, 1e-6), max(8 * rounds, allowed))
+    def after(self, rounds: int, trials: int, seconds: float, allowed: float, opening: bool) -> float:
+        """What the next call may do, given that this one did `rounds` for `trials`, of the `allowed`."""
+        if rounds == 1:  # on a busy GPU such a call may be all waiting, which only longer calls make up for
+            self.seconds = min(max(4 * seconds, SECONDS_A_CALL), 10 * SECONDS_A_CALL)
+        work = rounds * trials
+        fitting = min(work * self.seconds / max(seconds, 1e-6), max(8 * work, allowed))
         if opening:
             self.opening = fitting
         return fitting
@@ -59,15 +62,15 @@ class Tile:
         count = len(job.checkpoints)
         curves = Moments(self.trials, *np.empty((2, count, simulator.width)))
         primary = np.empty((min(max(job.quantile_trials - self.first, 0), self.trials), count), np.float32)
-        reached, allowed = 0, self.pace.opening
+        reached, allowed, paced = 0, self.pace.opening, simulator.backend.paced_trials(padded)
         while reached < count:
             if cancelled.is_set():
                 return None
-            stretch = self._next_stretch(reached, max(1, int(allowed / padded)))
+            stretch = self._next_stretch(reached, max(1, int(allowed / paced)))
             start, stop, began = self.rounds_done, int(stretch.edges[stretch.legs]), time.perf_counter()
             state = simulator.advance(shared, stretch, state)
             seconds = time.perf_counter() - began
-            allowed = self.pace.after((stop - start) * padded, seconds, allowed, opening=start == 0)
+            allowed = self.pace.after(stop - start, paced, seconds, allowed, opening=start == 0)
             self.rounds_done, recorded = stop, simulator.unflatten(state)
             self._require_no_fault(recorded)
             if stretch.checkpoints:

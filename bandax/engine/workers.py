@@ -89,7 +89,7 @@ def _run_on(
 
 
 def _tiles(job: Job, size: int) -> Iterator[Tile]:
-    pace = Pace(job)
+    pace = Pace(job.simulator.backend.opening_work / job.simulator.trial_bytes)
     return (Tile(job, first, min(size, job.trials - first), pace) for first in range(0, job.trials, size))
 
 

@@ -14,6 +14,7 @@ CHEAP = {
     *VIEW_RULES,
     "convert_element_type",
     "bitcast_convert_type",
+    "float_bits",
     "eq",
     "ne",
     "lt",

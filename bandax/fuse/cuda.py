@@ -79,13 +79,15 @@ class Stream:
         from cuda.bindings import driver
         from cuda.core import Device, EventOptions
 
-        with _driver_calls(f"opening {self.gpu}"):
+        with _driver_calls(f"opening {self.gpu}"), contextlib.ExitStack() as on_failure:
             _, self._callers_context = driver.cuCtxGetCurrent()
+            on_failure.push(self)
             self._device = Device(self.gpu.number)
             self._device.set_current()  # the primary context, which JAX shares
             self._stream = self._device.create_stream()
             # By default a waiting thread spins, and there are more streams than a notebook has cores.
             self._event = self._device.create_event(EventOptions(blocking_sync=True))
+            on_failure.pop_all()
         return self
 
     def __exit__(self, *_: Any) -> None:

@@ -14,6 +14,7 @@ from bandax.fuse.program import Op
 
 ElementRule = Callable[..., Value]  # (builder, op, *operands)
 INT_MIN, INT_MAX, UINT_MAX = -(2**31), 2**31 - 1, 2**32 - 1
+NAN_BITS = 0x7FC00000
 
 
 def _by_kind(**instructions: str) -> ElementRule:
@@ -116,6 +117,14 @@ def convert(b: Builder, x: Value, kind: str) -> Value:
     return b.cast("bitcast", x, kind)
 
 
+def _reinterpret(b: Builder, x: Value, kind: str) -> Value:
+    """A NaN's sign and payload depend on the processor that made it, so every NaN shows the same bits."""
+    bits = b.cast("bitcast", x, kind)
+    if x.kind != "f" or kind == "f":
+        return bits
+    return b.select(b.compare("fcmp uno", x, x), constant(NAN_BITS, kind), bits)._replace(kind=kind)
+
+
 def _unary(function: Callable[[Builder, Value, str], Value]) -> ElementRule:
     return lambda b, op, x: function(b, x, op.outputs[0].kind)
 
@@ -127,12 +136,13 @@ ELEMENT_RULES: dict[str, ElementRule] = {
     "add": _add,
     "add_any": _add,
     "and": _by_kind(iub="and"),
-    "bitcast_convert_type": _unary(lambda b, x, kind: b.cast("bitcast", x, kind)),
+    "bitcast_convert_type": _unary(_reinterpret),
     "ceil": _by_kind(f="llvm.ceil"),
     "clz": _leading_zeros,
     "convert_element_type": _unary(convert),
     "div": _division,
     "eq": _by_kind(f="fcmp oeq", iub="icmp eq"),
+    "float_bits": _unary(lambda b, x, kind: b.cast("bitcast", x, kind)),
     "floor": _by_kind(f="llvm.floor"),
     "fma": _by_kind(f="llvm.fma"),
     "fmuladd": _by_kind(f="llvm.fma"),

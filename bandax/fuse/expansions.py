@@ -114,7 +114,7 @@ def _in_order_of(keys: list[Array], operands: tuple[Array, ...], axis: int) -> l
 
 def sort(*operands: Array, dimension: int, num_keys: int, **_: Any) -> list[Array]:
     def canonical(x: Array) -> Array:
-        return jnp.where(x != x, jnp.nan, jnp.where(x == 0, 0, x)) if x.dtype == jnp.float32 else x
+        return jnp.where(x == 0, 0, x) if x.dtype == jnp.float32 else x
 
     return _in_order_of([total_order(canonical(x)) for x in operands[:num_keys]], operands, dimension)
 

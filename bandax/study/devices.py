@@ -29,6 +29,7 @@ class Survey(NamedTuple):
     backend: FusedGpu | None
     finding: str
     failed: bool = False  # a GPU was tried, and cannot be trusted
+    dead: bool = False  # and answers no more, so JAX, which shares its context, cannot use it either
 
 
 @functools.cache
@@ -42,17 +43,19 @@ def survey_gpus() -> Survey:
         return Survey(None, f"an NVIDIA GPU is present, but to fuse on it, {INSTALL} ({error})")
     except GpuError as error:
         return _warned(Survey(None, str(error), failed=True))
-    good, findings, failed = [], [], False
+    faults = {gpu: _fault_of(gpu) for gpu in gpus if gpu.capability >= OLDEST_CAPABILITY}
+    dead = [gpu for gpu in faults if not _answers(gpu)]  # one's crash can take the others with it
+    good, findings = [], []
     for gpu in gpus:
-        if gpu.capability < OLDEST_CAPABILITY:
+        if gpu not in faults:
             findings.append(f"{gpu} is older than the T4, the oldest that the fused engine runs on")
-        elif fault := _fault_of(gpu):
-            findings.append(f"{gpu} failed its check: {fault}")
-            failed = True
+        elif faults[gpu] or gpu in dead:
+            findings.append(f"{gpu} failed its check: {faults[gpu] or 'it no longer answers'}")
         else:
             good.append(gpu)
             findings.append(f"{gpu} gave the CPU's results, bit for bit")
-    return _warned(Survey(FusedGpu(good) if good else None, "; ".join(findings), failed))
+    backend = FusedGpu(good) if good else None
+    return _warned(Survey(backend, "; ".join(findings), len(good) < len(faults), bool(dead)))
 
 
 def _fault_of(gpu: Gpu) -> str | None:
@@ -60,6 +63,14 @@ def _fault_of(gpu: Gpu) -> str | None:
         return compare_with_cpu(FusedGpu([gpu]), FUSED_CPU)
     except GpuError as error:
         return str(error)
+
+
+def _answers(gpu: Gpu) -> bool:
+    try:
+        gpu.memory()
+    except GpuError:
+        return False
+    return True
 
 
 def _warned(survey: Survey) -> Survey:
@@ -81,7 +92,9 @@ def choose(engine: Engine, device: Device) -> Choice:
     fused: list[Backend] = [FUSED_CPU] if engine != "xla" and device in ("auto", "cpu") else []
     finding = ""
     if engine != "xla" and device in ("auto", "gpu"):
-        gpu, finding, failed = survey_gpus()
+        gpu, finding, failed, dead = survey_gpus()
+        if dead and xla and xla.device == "gpu":
+            xla = _xla_on("cpu") if device == "auto" else None
         if gpu:
             fused.insert(0, gpu)
         elif failed and xla and xla.device == "gpu":
@@ -105,7 +118,7 @@ def _why_absent(engine: Engine, device: Device, finding: str) -> str:
         return finding or _NO_FUSED_TPU
     if device == "gpu" and not finding:
         return f"JAX has no GPU. If there is one, {INSTALL}"
-    return f"{finding}, and JAX has no GPU" if finding else f"JAX has no {device.upper()}"
+    return f"{finding}, and JAX has no GPU that works" if finding else f"JAX has no {device.upper()}"
 
 
 def report() -> list[str]:

@@ -17,14 +17,8 @@ import numpy as np
 
 from tests.gpu import ptx_in_c
 
-INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_CONTEXT, ILLEGAL_ADDRESS, UNSUPPORTED = (
-    1,
-    2,
-    100,
-    201,
-    700,
-    801,
-)
+INVALID_VALUE, OUT_OF_MEMORY, NO_DEVICE, INVALID_CONTEXT = 1, 2, 100, 201
+INVALID_PTX, ILLEGAL_ADDRESS, UNSUPPORTED = 218, 700, 801
 GPUS = 2
 CAPABILITY_ATTRIBUTES, POOLS_SUPPORTED = (75, 76), 115
 # These are called from C++ destructors, when Python may be gone.
@@ -40,6 +34,23 @@ int cuGetProcAddress_v2(const char *name, void **function, int version, long fla
     return 0;
 }
 """
+# A buffer may be freed while an exception unwinds, and Python code must not start with one pending.
+GUARD = """
+int PyGILState_Ensure(void);
+void PyGILState_Release(int), PyErr_Fetch(void **, void **, void **), PyErr_Restore(void *, void *, void *);
+"""
+GUARDED = """
+int (*python_NAME)(long, long, long, long);
+int guarded_NAME(long a, long b, long c, long d) {
+    void *type, *value, *traceback;
+    int gil = PyGILState_Ensure();
+    PyErr_Fetch(&type, &value, &traceback);
+    int status = python_NAME(a, b, c, d);
+    PyErr_Restore(type, value, traceback);
+    PyGILState_Release(gil);
+    return status;
+}
+"""
 Handle = Size = c_uint64
 HandleOut, IntOut = POINTER(Handle), POINTER(c_int)
 
@@ -50,6 +61,10 @@ class LaunchConfig(ctypes.Structure):
 
 class Refused(Exception):
     """With the driver's error code."""
+
+
+def _address(function):
+    return ctypes.cast(function, ctypes.c_void_p).value
 
 
 @functools.cache
@@ -69,15 +84,17 @@ class Driver:
         self._lock, self._thread = threading.RLock(), threading.local()
         self._handles = itertools.count(4096, 16)
         self._streams, self._events, self._kernels, self._memory = {}, {}, {}, {}
-        self._library = ptx_in_c.build(LIBRARY, "-Wl,-soname,libcuda.so.1")
+        guards = "".join(GUARDED.replace("NAME", name) for name in dir(self) if name.startswith("cu"))
+        self._library = ptx_in_c.build(LIBRARY + GUARD + guards, "-Wl,-soname,libcuda.so.1")
         self._find = ctypes.CFUNCTYPE(Handle, c_char_p)(lambda name: self._function(name.decode())[1])
         self._function = functools.cache(self._function)
-        Handle.in_dll(self._library, "find").value = ctypes.cast(self._find, ctypes.c_void_p).value
+        Handle.in_dll(self._library, "find").value = _address(self._find)
         self.reset(present=False)
 
     def reset(self, *, present):
         self.present, self.capability, self.capacity = present, (7, 5), 15 * 2**30
         self.alter = lambda gpu, ptx: ptx  # for a test to make a GPU miscalculate, or raise `Refused`
+        self.crashed = False  # after an illegal access, the driver refuses all further work
         self.launches, self.peak_bytes, self.bytes_to_host = [0] * GPUS, 0, 0
 
     def bytes_in_use(self, gpu=None):
@@ -94,6 +111,7 @@ class Driver:
                     method(*arguments)
                     return 0
                 except Refused as refusal:
+                    self.crashed |= refusal.args[0] == ILLEGAL_ADDRESS
                     return refusal.args[0]
                 except Exception:
                     traceback.print_exc()
@@ -101,13 +119,19 @@ class Driver:
 
         types = method.__annotations__.values() if method else ()
         function = self._library.released if name in RELEASES else ctypes.CFUNCTYPE(c_int, *types)(call)
-        return function, ctypes.cast(function, ctypes.c_void_p).value
+        if method is None:
+            return function, _address(function)
+        assert len(types) <= 4
+        Handle.in_dll(self._library, f"python_{name}").value = _address(function)
+        return function, _address(self._library[f"guarded_{name}"])
 
     # Devices and contexts. The context of GPU i, and its memory pool, have the handle i + 1.
 
     def _current_gpu(self):
         if not getattr(self._thread, "context", 0):
             raise Refused(INVALID_CONTEXT)
+        if self.crashed:
+            raise Refused(ILLEGAL_ADDRESS)
         return self._thread.context - 1
 
     def cuInit(self, flags: c_uint):

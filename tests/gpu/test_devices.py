@@ -4,6 +4,7 @@ import re
 import sys
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from typer.testing import CliRunner
 
@@ -12,7 +13,7 @@ from bandax.engine.backends import FusedGpu
 from bandax.fuse.cuda import Gpu
 from bandax.study import cli, devices
 from tests.engine.test_simulator import CallsBack
-from tests.gpu.pretend_driver import ILLEGAL_ADDRESS, Refused
+from tests.gpu.pretend_driver import ILLEGAL_ADDRESS, INVALID_PTX, Refused
 from tests.gpu.studies import TEN_ARMS, assert_same_bits
 from tests.toys import play
 
@@ -44,7 +45,7 @@ def jax_has(monkeypatch):
         xla = devices.Xla(devices.jax.local_devices(backend="cpu"))
         xla.device = platform
         monkeypatch.setattr(devices.jax, "default_backend", lambda: platform)
-        monkeypatch.setattr(devices, "_xla_on", {platform: xla}.get)
+        monkeypatch.setattr(devices, "_xla_on", {"cpu": devices._xla_on("cpu"), platform: xla}.get)
 
     return pretend
 
@@ -96,7 +97,8 @@ class TestWithGoodGpus:
         with pytest.raises(bx.InputError, match="pure_callback"):
             study(CallsBack(), device="gpu")
 
-    def test_curves_stay_there_and_all_memory_is_freed(self, checked_driver):
+    def test_curves_stay_there_and_all_memory_is_freed(self, checked_driver, monkeypatch):
+        monkeypatch.setattr(FusedGpu, "opening_work", 2**50)  # one call a tile, however slow the machine
         trials, checkpoints = 16_384, 30
         study(trials=trials, checkpoints=checkpoints)
         assert checked_driver.bytes_to_host < trials * checkpoints * 5 * 4 / 2  # of the curves' bytes
@@ -108,6 +110,11 @@ class TestWithGoodGpus:
         small = FusedGpu(Gpu.find_all())
         assert_same_bits(study(trials=5000), study(trials=5000, device="cpu"))
         assert 0 < checked_driver.peak_bytes <= checked_driver.capacity / 8
+
+        log = np.random.default_rng(0).random((2, 50_000))  # each stream holds a copy
+        play(bx.Empirical(log), bx.UCB(bx.sweep(range(16))), horizon=5, trials=256, device="gpu")
+        assert checked_driver.peak_bytes <= checked_driver.capacity / 8
+        assert where(play(bx.Empirical(np.tile(log, 2)), bx.UCB(), horizon=5, trials=2)) == ("fused", "cpu")
 
         huge = {"environment": bx.Bernoulli([0.5] * 5000), "agent": bx.UCB(), "horizon": 3, "trials": 2}
         assert where(played := play(**huge)) == ("fused", "cpu")
@@ -131,13 +138,19 @@ def crashes(gpu, ptx):
     raise Refused(ILLEGAL_ADDRESS)
 
 
+def cannot_launch(gpu, ptx):
+    raise Refused(INVALID_PTX)
+
+
 def rounds_twice(gpu, ptx):
     """The smallest of faults: a square root is taken as x / sqrt(x)."""
     return re.sub(r"sqrt\.rn\.f32\s+(\S+), (\S+);", r"\g<0>\ndiv.rn.f32 \1, \2, \1;", ptx)
 
 
 class TestWithBadGpus:
-    @pytest.mark.parametrize(("fault", "finding"), [(crashes, "running on GPU"), (rounds_twice, "differ")])
+    @pytest.mark.parametrize(
+        ("fault", "finding"), [(cannot_launch, "running on GPU"), (rounds_twice, "differ")]
+    )
     def test_auto_says_so_and_uses_xla(self, driver, jax_has, fault, finding):
         driver.alter = fault
         jax_has("gpu")
@@ -152,6 +165,16 @@ class TestWithBadGpus:
         driver.alter = crashes
         assert "failed its check" in printed_devices()
         assert where(study()) == ("fused", "cpu")
+
+    @pytest.mark.parametrize("culprit", [0, 1])
+    def test_after_a_crash_nothing_runs_on_a_gpu(self, driver, jax_has, culprit):
+        driver.alter = lambda gpu, ptx: crashes(gpu, ptx) if gpu == culprit else ptx
+        jax_has("gpu")
+        with pytest.warns(RuntimeWarning, match="GPU 0 .* failed its check.*GPU 1 .* failed its check"):
+            assert where(study()) == ("fused", "cpu")
+        assert where(study(CallsBack())) == ("xla", "cpu")
+        with pytest.raises(bx.InputError, match="failed its check"):
+            study(device="gpu")
 
     def test_one_bad_gpu_is_left_out(self, driver):
         driver.alter = lambda gpu, ptx: rounds_twice(gpu, ptx) if gpu == 0 else ptx

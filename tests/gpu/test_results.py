@@ -83,6 +83,16 @@ def test_every_operation_at_the_edges(gpus, kind):
     assert_kernel_like_the_cpus(gpus, function, *harness.edge_grid(kind, kind))
 
 
+def test_no_result_depends_on_the_sign_that_a_processor_gives_a_nan(gpus):
+    def function(x, y):
+        nan = x / y
+        functions = [lax.pow(nan, y), lax.atan2(nan, y), lax.atan2(y, nan), lax.rem(nan, y), lax.cbrt(nan)]
+        return (nan.view(np.uint32), jnp.signbit(-nan), jnp.copysign(y, nan), lax.top_k(nan, 2), functions)
+
+    x, y = np.array([[[0, 1, 0, 3]], [[0, 2, 0, 4]]], np.float32)
+    assert_kernel_like_the_cpus(gpus, function, x, y)
+
+
 def test_elementary_functions_and_subnormals(gpus):
     unary = [
         lax.exp,
