@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from jax.extend.core import jaxpr_as_fun
-from jax.sharding import SingleDeviceSharding
+from jax.sharding import make_single_device_sharding
 
 
 class XlaQueue(NamedTuple):
@@ -41,7 +41,7 @@ class XlaKernel:
         for device, compiled in self._compiled.items():
             if compiled is None:
                 with jax.enable_x64(False):
-                    types = self.argument_types(SingleDeviceSharding(device))
+                    types = self.argument_types(make_single_device_sharding(device))
                     self._compiled[device] = self.function.lower(*types).compile()
 
     def __call__(self, shared: Sequence[Any], per_lane: Sequence[Any]) -> list[Any]:

@@ -61,7 +61,7 @@ def lowered(kernel, platform):
 
 @pytest.mark.parametrize("name", STUDIES)
 def test_the_steps_lower_for_accelerators(name):
-    begin, advance, _ = kernels(*STUDIES[name])
+    begin, advance, *_ = kernels(*STUDIES[name])
     for platform in ("cuda", "tpu"):
         texts = lowered(begin, platform), lowered(advance, platform)
         assert "stablehlo.while" in texts[1]
