@@ -1,4 +1,4 @@
-"""Times `bx.run` on the CPU beside the three rivals, in one run, and prints the tables of docs/benchmarks.md.
+"""Times `bx.run` on the CPU beside the three rivals, in one run, for the tables of docs/benchmarks.md.
 
     python benchmarks/speed.py [--arms 10 2 100 1000] [--algorithms ucb thompson ...]
 
