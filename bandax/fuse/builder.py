@@ -105,8 +105,6 @@ class Builder:
 
     def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
         operands = self.alike(condition, if_true, if_false)
-        if condition.constant is not None:
-            return operands[1 if condition.constant else 2]._replace(kind=if_true.kind)
         return self.pure("select " + ", ".join(map(self.typed, operands)), if_true.kind, operands[0].per_lane)
 
     def cast(self, opcode: str, x: Value, kind: str) -> Value:

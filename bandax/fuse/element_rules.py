@@ -122,7 +122,7 @@ def _reinterpret(b: Builder, x: Value, kind: str) -> Value:
     bits = b.cast("bitcast", x, kind)
     if x.kind != "f" or kind == "f":
         return bits
-    return b.select(b.compare("fcmp uno", x, x), constant(NAN_BITS, kind), bits)._replace(kind=kind)
+    return b.select(b.compare("fcmp uno", x, x), constant(NAN_BITS, kind), bits)
 
 
 def _unary(function: Callable[[Builder, Value, str], Value]) -> ElementRule:

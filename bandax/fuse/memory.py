@@ -35,11 +35,13 @@ class Buffer:
 
     @property
     def _stored_kind(self) -> str:
-        return self.kind if self.kind != "b" else "i" if self._holds_mask_words else "byte"
+        if self.kind != "b":
+            return self.kind
+        return "i" if self._holds_mask_words else "byte"
 
     @property
     def _holds_mask_words(self) -> bool:
-        return self.kind == "b" and self.in_registers and self.b.uses_words(self.per_lane)
+        return self.in_registers and self.b.uses_words(self.per_lane)
 
     @property
     def _pointer_type(self) -> str:

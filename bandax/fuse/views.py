@@ -98,7 +98,8 @@ def _pad(b: Builder, op: Op, index: Index, x: Array, padding: Array) -> Value:
             i, remainder = b.divide(i, between + 1)
             inside = b.both(inside, b.compare("icmp eq", remainder, ZERO))
         source.append(b.clamp(i, n - 1))
-    return b.select(inside or constant(1, "b"), x.at(tuple(source)), padding.only())
+    value = x.at(tuple(source))
+    return value if inside is None else b.select(inside, value, padding.only())
 
 
 def locate(
